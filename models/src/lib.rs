@@ -1,0 +1,25 @@
+//! margay's model language, and its built-in models.
+//!
+//! [`Model::load`] parses and checks `.vsm` files into the typed [`tree`]. A [`run::Monitor`] judges the events of a
+//! connection against it, and a [`generate::Generator`] chooses events from it. Nothing here knows any protocol, and
+//! nothing touches a socket or a clock.
+
+mod cases;
+mod check;
+mod diagnostic;
+mod event;
+pub mod examples;
+#[cfg(feature = "export")]
+pub mod export;
+pub mod generate;
+#[cfg(feature = "prove")]
+pub mod prove;
+pub mod run;
+mod sources;
+mod syntax;
+pub mod tree;
+
+pub use diagnostic::{Diagnostic, Span, nearest};
+pub use event::{Blobs, Event, Side};
+pub use sources::{LoadError, Source};
+pub use tree::Model;

@@ -1,0 +1,93 @@
+//! The value of an expression.
+
+use super::{Key, State};
+use crate::tree::{Expr, Holds, Kind, Model, Op, VarId};
+use crate::{Blobs, Event, Side};
+
+/// A result that is not a `u64`: the model's mistake, never the peer's.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
+#[error("a number left its range")]
+pub struct Overflow;
+
+/// All that an expression can read.
+#[derive(Clone, Copy)]
+pub struct Frame<'a> {
+    pub model: &'a Model,
+    /// The states of the machines from `first_machine` on.
+    pub states: &'a [State],
+    pub first_machine: usize,
+    pub from: Side,
+    pub fields: &'a [u64],
+    pub locals: &'a [u64],
+}
+
+impl<'a> Frame<'a> {
+    /// `states` holds one state for each of the model's machines.
+    pub fn new(model: &'a Model, states: &'a [State], from: Side) -> Self {
+        Frame { model, states, first_machine: 0, from, fields: &[], locals: &[] }
+    }
+
+    pub fn on(self, event: &'a Event) -> Self {
+        Frame { from: event.from, fields: &event.fields, ..self }
+    }
+
+    pub fn with(self, locals: &'a [u64]) -> Self {
+        Frame { locals, ..self }
+    }
+
+    pub(crate) fn state(&self, var: VarId) -> &'a State {
+        &self.states[var.machine.0 - self.first_machine]
+    }
+
+    #[inline]
+    pub fn holds(&self, expr: &Expr) -> Result<bool, Overflow> {
+        Ok(self.eval(expr)? != 0)
+    }
+
+    /// Leaves are most of any tree, so they are read here without a call.
+    #[inline(always)]
+    pub fn eval(&self, expr: &Expr) -> Result<u64, Overflow> {
+        match expr.kind {
+            Kind::Const(value) => Ok(value),
+            Kind::Field(index) => Ok(self.fields[index]),
+            Kind::From => Ok(self.from as u64),
+            _ => self.branch(expr),
+        }
+    }
+
+    fn branch(&self, expr: &Expr) -> Result<u64, Overflow> {
+        Ok(match &expr.kind {
+            Kind::Const(_) | Kind::Field(_) | Kind::From => self.eval(expr)?,
+            Kind::Local(slot) => self.locals.get(*slot).copied().unwrap_or(0),
+            Kind::Read(var, key) => match self.state(*var).get(var.index, &self.key(key)?) {
+                Some(value) => value,
+                None => match self.model[*var].holds {
+                    Holds::Value { initial, .. } => initial,
+                    _ => 0,
+                },
+            },
+            Kind::Has(var, key) => self.state(*var).get(var.index, &self.key(key)?).is_some().into(),
+            Kind::Sum(var, first) => self.state(*var).sum(var.index, self.eval(first)?)?,
+            Kind::Count(var, key, low, high) => {
+                self.state(*var).count(var.index, &self.key(key)?, self.eval(low)?, self.eval(high)?)
+            }
+            Kind::Len(bytes) => Blobs::length(self.eval(bytes)?),
+            Kind::Not(inner) => u64::from(!self.holds(inner)?),
+            Kind::Binary(Op::And, a, b) => u64::from(self.holds(a)? && self.holds(b)?),
+            Kind::Binary(Op::Or, a, b) => u64::from(self.holds(a)? || self.holds(b)?),
+            Kind::Binary(op, a, b) => op.apply(self.eval(a)?, self.eval(b)?).ok_or(Overflow)?,
+            Kind::If(condition, a, b) => self.eval(if self.holds(condition)? { a } else { b })?,
+            // One state is both ends of a transition that changes nothing.
+            Kind::Old(inner) => self.eval(inner)?,
+        })
+    }
+
+    #[inline]
+    pub fn key(&self, parts: &[Expr]) -> Result<Key, Overflow> {
+        let mut key = Key::default();
+        for (slot, part) in key.iter_mut().zip(parts) {
+            *slot = self.eval(part)?;
+        }
+        Ok(key)
+    }
+}

@@ -1,0 +1,125 @@
+//! Machines: their state, what they claim about it, and how events change it.
+
+use super::{Answers, Domain, Expr, MachineId, RuleId};
+use crate::Span;
+
+/// How many parts a key may have.
+pub const MAX_KEY_PARTS: usize = 3;
+
+#[derive(Debug)]
+pub struct Machine {
+    pub name: String,
+    pub doc: String,
+    pub variables: Vec<Variable>,
+    /// True of every state. They read this machine's variables only.
+    pub invariants: Vec<Claim>,
+    /// True of every pair of states that a transition joins.
+    pub properties: Vec<Claim>,
+    /// The other machines whose transitions read this one's variables.
+    pub readers: Vec<MachineId>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct VarId {
+    pub machine: MachineId,
+    pub index: usize,
+}
+
+/// A plain variable is a map whose key has no parts.
+#[derive(Debug)]
+pub struct Variable {
+    pub name: String,
+    pub keys: Vec<Domain>,
+    pub holds: Holds,
+    /// The obligation whose pending keys this set records.
+    pub obligation: Option<RuleId>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Holds {
+    /// A value, which is `initial` where the key is absent.
+    Value { domain: Domain, initial: u64 },
+    /// Nothing: the variable is a set of keys.
+    Presence,
+    /// A set of numbers below `u64::MAX`, kept as ranges.
+    Ranges,
+}
+
+/// A statement that holds for all values of its parameters, which are `Kind::Local`s.
+#[derive(Debug)]
+pub struct Claim {
+    pub name: String,
+    pub doc: String,
+    pub span: Span,
+    pub parameters: Vec<(String, Domain)>,
+    pub body: Expr,
+}
+
+/// What one machine does on one type of event. If any check fails, none of the updates happens.
+#[derive(Debug)]
+pub struct Transition {
+    pub machine: MachineId,
+    pub checks: Vec<Check>,
+    /// Applied in order, so the last write to a key wins.
+    pub updates: Vec<Update>,
+    pub notes: Vec<Note>,
+}
+
+#[derive(Debug)]
+pub struct Check {
+    pub rule: RuleId,
+    pub when: Expr,
+    /// Evaluated only if `when` is true.
+    pub guard: Expr,
+}
+
+#[derive(Debug)]
+pub struct Update {
+    pub when: Expr,
+    pub var: VarId,
+    /// Empty for `Change::Clear`.
+    pub key: Vec<Expr>,
+    pub change: Change<Expr>,
+    pub span: Span,
+}
+
+impl Update {
+    /// Every expression that the update evaluates.
+    pub fn operands(&self) -> impl Iterator<Item = &Expr> {
+        let values = match &self.change {
+            Change::Set(value) => [Some(value), None],
+            Change::InsertRange(low, high) | Change::RemoveRange(low, high) => [Some(low), Some(high)],
+            Change::Delete | Change::Clear => [None, None],
+        };
+        std::iter::once(&self.when).chain(&self.key).chain(values.into_iter().flatten())
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Change<T> {
+    /// Stores a value, which must lie in the variable's domain. A set stores `true`.
+    Set(T),
+    Delete,
+    /// Deletes every key.
+    Clear,
+    /// Adds the numbers between two bounds, inclusive; none if the first is greater.
+    InsertRange(T, T),
+    RemoveRange(T, T),
+}
+
+/// Advice that never judges the sender.
+#[derive(Debug)]
+pub struct Note {
+    pub when: Expr,
+    pub advice: Advice,
+}
+
+#[derive(Debug)]
+pub enum Advice {
+    /// The generator does not produce this event.
+    Avoid,
+    /// If the event breaks a rule, these answers are right too.
+    Excuse(Answers),
+    /// The receiver may give these answers even if the event is legal.
+    Risk(Answers),
+}

@@ -1,0 +1,109 @@
+//! The typed tree: a model after checking. Running, generating, proving and exporting all start from here.
+//!
+//! Functions and `let`s are inlined, and each handler is flattened into guarded checks and guarded updates for each
+//! event that it applies to. Every expression in a transition reads the state from before the event.
+
+mod events;
+mod expr;
+mod machines;
+mod rules;
+mod scenarios;
+
+use std::sync::Arc;
+
+pub use events::*;
+pub use expr::*;
+pub use machines::*;
+pub use rules::*;
+pub use scenarios::*;
+
+use crate::{Blobs, Source};
+
+/// A checked model of one protocol.
+#[derive(Debug, Default)]
+pub struct Model {
+    pub protocol: String,
+    /// A digest of the files in use, for telling models apart in results.
+    pub hash: u64,
+    /// What spans point into. Includes built-in files that were replaced.
+    pub files: Vec<Arc<Source>>,
+    pub enums: Vec<Enum>,
+    pub codes: Vec<Code>,
+    pub events: Vec<EventType>,
+    pub machines: Vec<Machine>,
+    pub rules: Vec<Rule>,
+    pub actions: Vec<Action>,
+    pub reaches: Vec<Reach>,
+    pub scenarios: Vec<Scenario>,
+    pub examples: Vec<Example>,
+    /// The byte strings that the files spell out.
+    pub literals: Blobs,
+}
+
+macro_rules! index_by {
+    ($($id:ident => $list:ident: $item:ty),*) => {$(
+        #[doc = concat!("A position in [`Model::", stringify!($list), "`].")]
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+        pub struct $id(pub usize);
+
+        impl std::ops::Index<$id> for Model {
+            type Output = $item;
+
+            fn index(&self, id: $id) -> &$item {
+                &self.$list[id.0]
+            }
+        }
+    )*};
+}
+
+index_by!(
+    EnumId => enums: Enum,
+    CodeId => codes: Code,
+    EventId => events: EventType,
+    MachineId => machines: Machine,
+    RuleId => rules: Rule,
+    ActionId => actions: Action
+);
+
+impl std::ops::Index<VarId> for Model {
+    type Output = Variable;
+
+    fn index(&self, id: VarId) -> &Variable {
+        &self[id.machine].variables[id.index]
+    }
+}
+
+impl Model {
+    pub fn event_named(&self, name: &str) -> Option<EventId> {
+        self.events.iter().position(|event| event.name == name).map(EventId)
+    }
+
+    /// Finds a rule by its full name, or by `machine.rule`.
+    pub fn rule_named(&self, name: &str) -> Option<RuleId> {
+        let short = |rule: &Rule| name.split_once('.') == Some((&self[rule.machine].name, rule.last_name()));
+        self.rules.iter().position(|rule| rule.name == name || short(rule)).map(RuleId)
+    }
+
+    /// Whether `event` is `ancestor` or descends from it.
+    pub fn is_a(&self, event: EventId, ancestor: EventId) -> bool {
+        std::iter::successors(Some(event), |id| self[*id].parent).any(|id| id == ancestor)
+    }
+
+    /// The events that can happen: those that no other event extends.
+    pub fn concrete_events(&self) -> impl Iterator<Item = EventId> + '_ {
+        (0..self.events.len()).map(EventId).filter(|id| self[*id].concrete)
+    }
+
+    /// The events on which a rule is checked, each with the check.
+    pub fn checks_of(&self, rule: RuleId) -> impl Iterator<Item = (EventId, &Check)> {
+        self.concrete_events().flat_map(move |event| {
+            self[event].checks().filter(move |check| check.rule == rule).map(move |check| (event, check))
+        })
+    }
+
+    /// The narrowest declared code that includes `value`.
+    pub fn code_of(&self, value: u64) -> Option<&Code> {
+        let matching = self.codes.iter().filter(|code| code.values.contains(&value));
+        matching.min_by_key(|code| code.values.end() - code.values.start())
+    }
+}

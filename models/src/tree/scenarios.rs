@@ -1,0 +1,94 @@
+//! Scenarios, which say what to send, and examples, which test the model itself.
+
+use super::{ActionId, Citation, EventId, Expr, RuleId, Type, Value};
+use crate::{Side, Span};
+
+/// Something that the shim does by itself when a scenario names it.
+#[derive(Debug)]
+pub struct Action {
+    pub name: String,
+    pub parameters: Vec<Type>,
+}
+
+/// An event with values for some of its fields.
+#[derive(Debug, Clone)]
+pub struct Pattern {
+    pub event: EventId,
+    pub pins: Vec<(usize, Value)>,
+}
+
+/// The steps after which the tester can send events of some kind.
+#[derive(Debug)]
+pub struct Reach {
+    pub pattern: Pattern,
+    /// The source of the pins, as in `level: handshake`.
+    pub pins_text: String,
+    pub steps: Vec<Step>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Scenario {
+    pub name: String,
+    pub doc: String,
+    pub span: Span,
+    pub cites: Vec<Citation>,
+    pub steps: Vec<Step>,
+}
+
+impl Scenario {
+    /// The rule that the scenario ends by breaking.
+    pub fn broken_rule(&self) -> Option<RuleId> {
+        match self.steps.last()?.kind {
+            StepKind::Break { rule, .. } | StepKind::BreakBy { rule, .. } => Some(rule),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct Step {
+    pub kind: StepKind,
+    /// The step as source text.
+    pub text: String,
+}
+
+#[derive(Debug, Clone)]
+pub enum StepKind {
+    Act(ActionId, Vec<Expr>),
+    /// Sends a legal event; inside `BreakBy`, exactly the event written.
+    Send(Pattern),
+    Break {
+        rule: RuleId,
+        pattern: Pattern,
+    },
+    BreakBy {
+        rule: RuleId,
+        steps: Vec<Step>,
+        twin: Vec<Step>,
+    },
+    Walk(Expr, Vec<EventId>),
+    Let(usize, Expr),
+    While(Expr, Vec<Step>),
+    If(Expr, Vec<Step>),
+    /// Skips the case, for this reason, unless the condition holds.
+    Need(Expr, String),
+    /// Waits for the condition; the case is inconclusive, for this reason, if it never holds.
+    Await(Expr, String),
+    /// Waits so many milliseconds, or until the condition holds.
+    Pause(Expr, Expr),
+}
+
+#[derive(Debug)]
+pub struct Example {
+    pub name: String,
+    pub lines: Vec<ExampleLine>,
+}
+
+#[derive(Debug, Clone)]
+pub struct ExampleLine {
+    pub span: Span,
+    /// With no event, every deadline passes.
+    pub event: Option<(Side, Pattern)>,
+    /// The rule to look at, and whether it is to trip. Such a line leaves the state as it was.
+    pub expect: Option<(RuleId, bool)>,
+}
