@@ -31,7 +31,8 @@ impl<'a> Checker<'a> {
             order.push((depth, id));
         }
         order.sort();
-        order.into_iter().try_for_each(|(_, id)| self.define_fields(id))
+        order.into_iter().try_for_each(|(_, id)| self.define_fields(id))?;
+        (0..self.model.events.len()).map(EventId).try_for_each(|id| self.distinct_tag(id))
     }
 
     fn lineage(&self, event: EventId) -> impl Iterator<Item = EventId> + '_ {
@@ -49,10 +50,7 @@ impl<'a> Checker<'a> {
             let event = &mut self.model.events[id.0];
             (event.inherited, event.fields, event.container) = (fields.len(), fields, event.container.or(container));
         }
-        for member in &self.event_syntax[id.0].members {
-            self.member(id, member)?;
-        }
-        self.distinct_tag(id)
+        self.event_syntax[id.0].members.iter().try_for_each(|member| self.member(id, member))
     }
 
     fn member(&mut self, id: EventId, member: &'a Member) -> Checked<()> {
@@ -104,10 +102,11 @@ impl<'a> Checker<'a> {
         self.model[event].tag.map(|tag| [tag, tag | u64::from(flagged)])
     }
 
+    /// Of two events with one tag the later is blamed, since a user's files come after the built-in ones.
     fn distinct_tag(&self, id: EventId) -> Checked<()> {
         let (Some(tags), Some(written)) = (self.tags(id), &self.event_syntax[id.0].tag) else { return Ok(()) };
         let family = |event| self.lineage(event).last();
-        let clash = (0..self.model.events.len()).map(EventId).filter(|other| *other != id).find(|other| {
+        let clash = (0..id.0).map(EventId).find(|other| {
             let shares = self.tags(*other).is_some_and(|theirs| theirs.iter().any(|tag| tags.contains(tag)));
             shares && family(*other) == family(id)
         });

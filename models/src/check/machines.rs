@@ -15,6 +15,7 @@ impl<'a> Checker<'a> {
         self.model.machines.push(Machine {
             name: syntax.name.text.clone(),
             doc: syntax.doc.clone(),
+            span: syntax.name.span,
             variables: Vec::new(),
             invariants: Vec::new(),
             properties: Vec::new(),

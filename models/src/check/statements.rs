@@ -27,7 +27,8 @@ impl Body<'_> {
             let hint = "each variable has one writer: move this into the machine that declares it";
             return Err(span.mistake("this changes another machine's state", hint));
         }
-        self.transition.updates.extend(reachable(when).map(|when| Update { when, var, key, change, span }));
+        let update = |when| Update { when, var, key, change, cancels: false, span };
+        self.transition.updates.extend(reachable(when).map(update));
         Ok(())
     }
 }
@@ -145,7 +146,12 @@ impl<'a> Checker<'a> {
                 Ok(())
             }
             "owe" => body.update(when, (var, key), Change::Set(Expr::truth(true)), name.span),
-            _ => body.update(when, (var, key), Change::Delete, name.span),
+            "meet" => body.update(when, (var, key), Change::Delete, name.span),
+            _ => {
+                let update = |when| Update { when, var, key, change: Change::Delete, cancels: true, span: name.span };
+                body.transition.updates.extend(reachable(when).map(update));
+                Ok(())
+            }
         }
     }
 }

@@ -8,7 +8,10 @@ use smallvec::SmallVec;
 
 use super::{Entry, Frame, Key, Overflow, State};
 use crate::Side;
-use crate::tree::{Change, Claim, Domain, Holds, MAX_KEY_PARTS, MachineId, Model, Transition, Type, VarId};
+use crate::tree::{Change, Claim, Holds, MAX_KEY_PARTS, MachineId, Model, Transition, Type, VarId};
+
+/// An invariant whose parameters have at most this many combinations of values is checked for all of them.
+const FEW_COMBINATIONS: u64 = 1024;
 
 /// A machine whose every state is known to have its invariant.
 pub trait VerifiedStateMachine {
@@ -91,12 +94,14 @@ pub struct Plan {
     identity: u64,
     version: u64,
     pub(super) writes: SmallVec<[(usize, Key, Change<u64>); 4]>,
+    /// The obligations, by variable and key, that the writes end without their being met.
+    pub(super) cancelled: Vec<(usize, Key)>,
 }
 
 impl Plan {
     /// A plan that changes nothing.
     pub fn idle(state: &State) -> Plan {
-        Plan { identity: state.identity, version: state.version, writes: SmallVec::new() }
+        Plan { identity: state.identity, version: state.version, writes: SmallVec::new(), cancelled: Vec::new() }
     }
 
     /// What the transition does on the frame's event, if its checks pass.
@@ -118,9 +123,18 @@ impl Plan {
             {
                 return Err(Overflow);
             }
-            plan.writes.push((update.var.index, frame.key(&update.key)?, change));
+            let key = frame.key(&update.key)?;
+            plan.writes.push((update.var.index, key, change));
+            plan.cancelled.extend(update.cancels.then_some((update.var.index, key)));
         }
         Ok(plan)
+    }
+
+    /// A copy of `state` with the changes made. Nothing is checked, so it comes with no token.
+    pub fn preview(&self, state: &State) -> State {
+        let mut next = state.clone();
+        self.writes.iter().for_each(|(variable, key, change)| next.apply(*variable, *key, *change));
+        next
     }
 }
 
@@ -149,6 +163,9 @@ impl VerifiedStateMachine for LoadedMachine<'_> {
         let mut touched = Vec::new();
         for (index, variable) in machine.variables.iter().enumerate() {
             for (key, entry) in state.entries(index) {
+                if matches!(entry, Entry::Ranges(_)) != (variable.holds == Holds::Ranges) {
+                    return Err(Fault::Mismatch);
+                }
                 match (entry, variable.holds) {
                     (Entry::Value(value), Holds::Value { domain, .. }) if !domain.admits(value) => {
                         return Err(Fault::Overflow(machine.name.clone()));
@@ -200,8 +217,10 @@ impl<'m> LoadedMachine<'m> {
     /// Checks each invariant at the keys that were touched, or everywhere if its parameters have few values.
     fn recheck(&self, state: &State, touched: &[(usize, Key, Change<u64>)]) -> Result<(), Fault> {
         for claim in &self.model[self.id].invariants {
-            let few = |(_, domain): &(String, Domain)| matches!(domain.ty, Type::Bool | Type::Enum(_));
-            if claim.parameters.iter().all(few) {
+            let combinations = claim.parameters.iter().try_fold(1u64, |count, (_, domain)| {
+                matches!(domain.ty, Type::Bool | Type::Enum(_)).then(|| count.saturating_mul(domain.max + 1))
+            });
+            if combinations.is_some_and(|count| count <= FEW_COMBINATIONS) {
                 self.check_everywhere(claim, state, &mut [0; MAX_KEY_PARTS + 1], 0)?;
                 continue;
             }

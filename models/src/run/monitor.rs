@@ -205,7 +205,8 @@ impl Monitor {
                     self.pending.entry((var, *key)).or_insert(Pending { due, since, rule, debtor });
                 }
                 (Change::Delete, _) => {
-                    self.held[rule.0][debtor as usize] |= self.pending.remove(&(var, *key)).is_some()
+                    let ended = self.pending.remove(&(var, *key)).is_some();
+                    self.held[rule.0][debtor as usize] |= ended && !plan.cancelled.contains(&(*index, *key));
                 }
                 (Change::Clear, _) => self.pending.retain(|(other, _), _| *other != var),
                 _ => {}

@@ -10,6 +10,7 @@ pub const MAX_KEY_PARTS: usize = 3;
 pub struct Machine {
     pub name: String,
     pub doc: String,
+    pub span: Span,
     pub variables: Vec<Variable>,
     /// True of every state. They read this machine's variables only.
     pub invariants: Vec<Claim>,
@@ -80,6 +81,8 @@ pub struct Update {
     /// Empty for `Change::Clear`.
     pub key: Vec<Expr>,
     pub change: Change<Expr>,
+    /// It deletes one key of an obligation, which does not count as meeting it.
+    pub cancels: bool,
     pub span: Span,
 }
 
