@@ -1,0 +1,16 @@
+//! The model language, tried on small models of a toy protocol.
+
+mod language {
+    mod cases;
+    mod diagnostics;
+    mod examples;
+    mod expressions;
+    mod files;
+    mod generator;
+    mod limits;
+    mod manual;
+    mod monitor;
+    mod robustness;
+    mod toy;
+    mod verified;
+}
