@@ -98,6 +98,15 @@ impl Model {
         }
     }
 
+    /// A code by its name; one in a range, also by its place in that range.
+    pub fn spell_code(&self, value: u64) -> String {
+        match self.code_of(value) {
+            Some(code) if code.values.start() == code.values.end() => code.name.clone(),
+            Some(code) => format!("{}({:#x})", code.name, value - code.values.start()),
+            None => format!("code {value:#x}"),
+        }
+    }
+
     /// An event as a scenario would spell it, with the fields at the chosen positions.
     pub fn spell_event(&self, event: &Event, blobs: &Blobs, chosen: impl Fn(usize) -> bool) -> String {
         let declared = &self[event.kind];

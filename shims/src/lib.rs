@@ -1,1 +1,12 @@
+//! Bytes to events and back, for margay.
+//!
+//! A [`Shim`] is one end of one connection. It takes datagrams and a time, returns datagrams, and reports what both
+//! sides sent as the model's events. It sends what it is told, legal or not, and judges nothing. Only [`link`]
+//! touches a socket.
 
+pub mod link;
+pub mod quic;
+mod shim;
+pub mod wire;
+
+pub use shim::{Ending, Io, Phrase, Refusal, Shim, Uptake};

@@ -1,1 +1,12 @@
+//! margay tests a live network implementation against a model of its protocol.
+//!
+//! [`run::Suite`] runs a model's cases against a [`run::Server`] and returns [`results::Results`], which [`report`]
+//! writes out. No rule of any protocol lives here: those are in the model.
 
+pub mod embedded;
+pub mod implementation;
+pub mod protocol;
+pub mod report;
+pub mod results;
+pub mod run;
+pub mod target;

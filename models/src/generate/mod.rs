@@ -60,6 +60,7 @@ impl Generator<'_> {
             let frame = self.monitor.frame(self.from).on(&event).with(self.locals);
             let value = match pin.map_or(&field.default, |(_, value)| value) {
                 Value::Expr(expr) => frame.eval(expr)?,
+                Value::Bytes(bytes) => self.monitor.blobs.intern(bytes),
                 Value::Random(length) => {
                     let length = frame.eval(length)?.min(MAX_RANDOM);
                     self.monitor.blobs.random(length as usize)

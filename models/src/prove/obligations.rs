@@ -139,7 +139,7 @@ impl<'m> List<'m, '_> {
         }
         if timed {
             let owed = |update: &Update| Expr::new(Kind::Has(update.var, update.key.clone()), Type::Bool);
-            let meets = own().filter(|(_, update)| update.change == Change::Delete);
+            let meets = own().filter(|(_, update)| update.change == Change::Delete && !update.cancels);
             self.add(&subject, Demand::CanBeMet, meets.map(|site| happens(site).and([owed(site.1)])));
         }
     }

@@ -104,4 +104,13 @@ pub enum Value {
     Expr(Expr),
     /// Fresh random bytes of this length.
     Random(Expr),
+    /// Bytes that were chosen on one connection, to be sent again on another.
+    Bytes(Vec<u8>),
+}
+
+impl Value {
+    /// A value that a field had, in a form that does not depend on its connection.
+    pub fn of(value: u64, ty: Type, blobs: &Blobs) -> Value {
+        if ty == Type::Bytes { Value::Bytes(blobs.get(value).to_vec()) } else { Value::Expr(Expr::constant(value, ty)) }
+    }
 }

@@ -101,6 +101,12 @@ impl Model {
         })
     }
 
+    /// Whether an event of this type can make a side owe the obligation.
+    pub fn can_raise(&self, event: EventId, obligation: RuleId) -> bool {
+        let mut updates = self[event].transitions.iter().flat_map(|transition| &transition.updates);
+        updates.any(|update| self[update.var].obligation == Some(obligation) && matches!(update.change, Change::Set(_)))
+    }
+
     /// The narrowest declared code that includes `value`.
     pub fn code_of(&self, value: u64) -> Option<&Code> {
         let matching = self.codes.iter().filter(|code| code.values.contains(&value));

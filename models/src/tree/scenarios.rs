@@ -1,6 +1,6 @@
 //! Scenarios, which say what to send, and examples, which test the model itself.
 
-use super::{ActionId, Citation, EventId, Expr, RuleId, Type, Value};
+use super::{ActionId, Citation, EventId, Expr, Rule, RuleId, Type, Value};
 use crate::{Side, Span};
 
 /// Something that the shim does by itself when a scenario names it.
@@ -36,6 +36,15 @@ pub struct Scenario {
 }
 
 impl Scenario {
+    /// Whether its name is the rule's, perhaps with more parts.
+    pub fn is_named_after(&self, rule: &Rule) -> bool {
+        self.name.strip_prefix(&rule.name).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+    }
+
+    pub fn has_walk(&self) -> bool {
+        self.steps.iter().any(|step| matches!(step.kind, StepKind::Walk(..)))
+    }
+
     /// The rule that the scenario ends by breaking.
     pub fn broken_rule(&self) -> Option<RuleId> {
         match self.steps.last()?.kind {

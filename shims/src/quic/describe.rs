@@ -1,0 +1,91 @@
+//! Events in the words of a packet trace.
+
+use margay_models::{Blobs, Event};
+
+use super::{Level, Vocabulary};
+use crate::Phrase;
+use crate::wire::own_fields;
+
+impl Vocabulary {
+    pub(super) fn describe(&self, event: &Event, blobs: &Blobs, in_full: bool) -> Option<Phrase> {
+        let (name, field) = (&self.model[event.kind].name, |index: usize| event.fields[index]);
+        let fields = || own_fields(&self.model, event, blobs);
+        Some(match event.kind {
+            _ if self.is_a(event, self.packet.kind) => {
+                let label =
+                    format!("{} {}", Level::from_value(field(self.packet.level)).name(), field(self.packet.number));
+                Phrase::Packet(label, if in_full { self.header_remarks(event) } else { String::new() })
+            }
+            kind if kind == self.damaged_packet.kind => {
+                let remark =
+                    if field(self.damaged_packet.runt) == 1 { "(too short to open)" } else { "(does not open)" };
+                Phrase::Packet(
+                    format!("{} ?", Level::from_value(field(self.damaged_packet.level)).name()),
+                    remark.into(),
+                )
+            }
+            kind if kind == self.retry.kind => {
+                Phrase::Packet("Retry".into(), if in_full { fields() } else { String::new() })
+            }
+            kind if kind == self.version_negotiation.kind => Phrase::Packet("Version Negotiation".into(), fields()),
+            kind if kind == self.unknown_version.kind => Phrase::Packet("Unknown version".into(), fields()),
+            _ if self.is_a(event, self.frame.kind) => Phrase::Content(self.frame_words(event, blobs, in_full)?),
+            kind if kind == self.datagram.kind || !in_full => return None,
+            _ if self.is_a(event, self.parameter.kind) => {
+                let flaws =
+                    [(self.parameter.truncated, " (cut short)"), (self.parameter.overlong, " (with a byte too many)")];
+                Phrase::Content(format!("{name} {}", fields()).trim_end().to_owned() + &flagged(event, &flaws))
+            }
+            _ => Phrase::Content(format!("{name} {}", fields())),
+        })
+    }
+
+    fn header_remarks(&self, packet: &Event) -> String {
+        let (w, field) = (&self.packet, |index: usize| packet.fields[index]);
+        let mut remarks = vec![format!("datagram of {} bytes", field(w.datagram_size))];
+        remarks.push(format!("DCID of {}", Blobs::length(field(w.dcid))));
+        if self.is_a(packet, self.long_packet.kind) {
+            remarks.push(format!("SCID of {}", Blobs::length(field(self.long_packet.scid))));
+        }
+        remarks.extend((field(w.fixed_bit) == 0).then(|| "fixed bit 0".into()));
+        remarks.extend((field(w.reserved) != 0).then(|| format!("reserved bits {:02b}", field(w.reserved))));
+        remarks.extend((field(w.dcid) != field(w.first_dcid)).then(|| "behind a packet with another DCID".into()));
+        remarks.extend((field(w.empty) == 1).then(|| "no frames".into()));
+        format!("({})", remarks.join(", "))
+    }
+
+    fn frame_words(&self, frame: &Event, blobs: &Blobs, in_full: bool) -> Option<String> {
+        let (w, field) = (&self.frame, |index: usize| frame.fields[index]);
+        let span = |low: i128, high: i128| if low == high { low.to_string() } else { format!("{low}..{high}") };
+        let name = self.model[frame.kind].name.to_uppercase();
+        let words = match (frame.kind, self.close_of(frame)) {
+            (kind, _) if kind == self.padding.kind && !in_full => return None,
+            _ if field(w.truncated) == 1 => name,
+            (kind, _) if kind == self.ack.kind => {
+                let high = i128::from(field(self.ack.largest));
+                format!("ACK {}", span(high - i128::from(field(self.ack.first_range)), high))
+            }
+            (kind, _) if kind == self.ack_range.kind => {
+                let high = i128::from(field(self.ack_range.previous)) - i128::from(field(self.ack_range.gap)) - 2;
+                span(high - i128::from(field(self.ack_range.length)), high)
+            }
+            (kind, _) if kind == self.unknown_frame.kind => {
+                format!("frame type {:#x}", field(self.unknown_frame.r#type))
+            }
+            (_, Some((code, reason))) => {
+                let reason = String::from_utf8_lossy(blobs.get(reason));
+                let reason = if reason.is_empty() { String::new() } else { format!(" \"{reason:.60}\"") };
+                format!("CONNECTION_CLOSE {}{reason}", self.model.spell_code(code))
+            }
+            _ => format!("{name} {}", own_fields(&self.model, frame, blobs)).trim_end().to_owned(),
+        };
+        let flaws = [(w.truncated, " (cut short)"), (w.long_type, " (type written long)")];
+        let size = in_full && [self.path_challenge.kind, self.path_response.kind].contains(&frame.kind);
+        let size = if size { format!(" (datagram of {} bytes)", field(w.datagram_size)) } else { String::new() };
+        Some(words + &flagged(frame, &flaws) + &size)
+    }
+}
+
+fn flagged(event: &Event, remarks: &[(usize, &str)]) -> String {
+    remarks.iter().filter(|(index, _)| event.fields[*index] == 1).map(|(_, remark)| *remark).collect()
+}

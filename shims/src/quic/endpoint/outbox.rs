@@ -1,0 +1,215 @@
+//! What waits to be sent, what waits to be acknowledged, and what became of the stimulus.
+
+use std::collections::VecDeque;
+use std::ops::RangeInclusive;
+use std::time::Duration;
+
+use crate::Uptake;
+use crate::quic::Level;
+
+/// How long to wait for an acknowledgment before any round trip is known, and the least wait after that.
+const FIRST_TIMEOUT: Duration = Duration::from_millis(250);
+const LEAST_TIMEOUT: Duration = Duration::from_millis(60);
+
+/// One packet to be, in a datagram of its own.
+#[derive(Clone)]
+pub(super) struct Draft {
+    pub level: Level,
+    pub frames: Vec<u8>,
+    /// Whether it is sent again until it is acknowledged.
+    pub reliable: bool,
+    /// The stream whose reset makes it obsolete.
+    pub stream: Option<u64>,
+    pub form: Form,
+    /// Whether a scenario asked for it, so that it goes out even at a level that the handshake has left.
+    pub ordered: bool,
+    pub is_stimulus: bool,
+    /// The numbers that it has gone out with.
+    pub numbers: Vec<u64>,
+}
+
+/// How a draft departs from an ordinary packet.
+#[derive(Clone, Default)]
+pub(super) struct Form {
+    pub datagram_size: Option<usize>,
+    pub cleared_fixed_bit: bool,
+    pub reserved: u8,
+    pub dcid: Option<Vec<u8>>,
+    pub scid: Option<Vec<u8>>,
+    pub token: Option<Vec<u8>>,
+    /// A number that was used before.
+    pub old_number: Option<u64>,
+    pub number_size: Option<usize>,
+    /// A fresh PATH_CHALLENGE is added each time that it is sent.
+    pub canary: bool,
+    /// It follows an Initial packet in its datagram.
+    pub coalesced: bool,
+    pub damage: Option<Damage>,
+    /// The frames are a whole datagram, to be sent as they are.
+    pub raw: bool,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Damage {
+    Tag,
+    Runt,
+}
+
+impl Draft {
+    pub fn reliable(level: Level, frames: Vec<u8>) -> Draft {
+        Draft { reliable: true, ..Draft::once(level, frames) }
+    }
+
+    pub fn once(level: Level, frames: Vec<u8>) -> Draft {
+        let (form, numbers) = (Form::default(), Vec::new());
+        Draft { level, frames, reliable: false, stream: None, form, ordered: false, is_stimulus: false, numbers }
+    }
+
+    pub fn ping(level: Level) -> Draft {
+        Draft::reliable(level, vec![0x01])
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Outbox {
+    queue: VecDeque<Draft>,
+    /// Each with the time when it last went out.
+    in_flight: Vec<(Draft, Duration)>,
+    round_trip: Option<Duration>,
+    /// How many timeouts have passed since the last acknowledgment.
+    timeouts: u32,
+    last_sent: Duration,
+    marking: bool,
+    stimulus: Option<Stimulus>,
+}
+
+struct Stimulus {
+    draft: Draft,
+    /// The fresh numbers and the canaries that it has gone out with.
+    numbers: Vec<u64>,
+    canaries: Vec<[u8; 8]>,
+    uptake: Uptake,
+}
+
+impl Outbox {
+    pub fn push(&mut self, draft: Draft) {
+        self.queue.push_back(draft);
+    }
+
+    /// Queues what a scenario asked for.
+    pub fn push_ordered(&mut self, mut draft: Draft) {
+        draft.ordered = true;
+        draft.reliable &= !self.marking;
+        self.push_watched(draft);
+    }
+
+    /// Queues a draft as the stimulus, if one is being sent.
+    pub fn push_watched(&mut self, mut draft: Draft) {
+        if self.marking {
+            self.queue.iter_mut().for_each(|earlier| earlier.is_stimulus = false);
+            draft.is_stimulus = true;
+            let (numbers, canaries) = (Vec::new(), Vec::new());
+            self.stimulus = Some(Stimulus { draft: draft.clone(), numbers, canaries, uptake: Uptake::Unknown });
+        }
+        self.push(draft);
+    }
+
+    pub fn pop(&mut self) -> Option<Draft> {
+        self.queue.pop_front()
+    }
+
+    pub fn sent(&mut self, mut draft: Draft, number: Option<u64>, canary: Option<[u8; 8]>, now: Duration) {
+        if let Some(stimulus) = self.stimulus.as_mut().filter(|_| draft.is_stimulus) {
+            stimulus.numbers.extend(number);
+            stimulus.canaries.extend(canary);
+        }
+        self.last_sent = now;
+        if draft.reliable {
+            draft.numbers.extend(number);
+            self.in_flight.push((draft, now));
+        }
+    }
+
+    pub fn acknowledged(&mut self, space: usize, range: RangeInclusive<u64>, now: Duration) {
+        let covers = |draft: &Draft| draft.level.space() == space && draft.numbers.iter().any(|n| range.contains(n));
+        self.queue.retain(|draft| !covers(draft));
+        for (draft, sent) in self.in_flight.extract_if(.., |(draft, _)| covers(draft)) {
+            self.timeouts = 0;
+            if draft.numbers.len() == 1 {
+                let sample = now.saturating_sub(sent);
+                self.round_trip = Some(self.round_trip.map_or(sample, |smooth| (smooth * 3 + sample) / 4));
+            }
+        }
+        if let Some(stimulus) = self.stimulus.as_mut().filter(|stimulus| stimulus.draft.level.space() == space) {
+            if stimulus.numbers.iter().any(|number| range.contains(number)) {
+                stimulus.uptake = Uptake::Processed;
+            } else if stimulus.numbers.last().is_some_and(|last| last < range.end()) {
+                stimulus.uptake = stimulus.uptake.max(Uptake::PassedOver);
+            }
+        }
+    }
+
+    /// Forgets the unacknowledged drafts that `obsolete` picks.
+    pub fn forget(&mut self, obsolete: impl Fn(&Draft) -> bool) {
+        self.in_flight.retain(|(draft, _)| !obsolete(draft));
+        self.queue.retain(|draft| draft.numbers.is_empty() || !obsolete(draft));
+    }
+
+    pub fn clear(&mut self) {
+        self.queue.clear();
+        self.in_flight.clear();
+    }
+
+    pub fn has_unacknowledged(&self) -> bool {
+        !self.in_flight.is_empty() || self.queue.iter().any(|draft| draft.reliable)
+    }
+
+    /// When to send again. With `probing` there is such a time even if nothing is in flight.
+    pub fn deadline(&self, probing: bool) -> Option<Duration> {
+        let since = self.in_flight.first().map(|(_, sent)| *sent).or(probing.then_some(self.last_sent))?;
+        let timeout = self.round_trip.map_or(FIRST_TIMEOUT, |round_trip| LEAST_TIMEOUT.max(round_trip * 3));
+        Some(since + timeout * (1 << self.timeouts.min(3)))
+    }
+
+    pub fn time_out(&mut self, now: Duration) {
+        (self.timeouts, self.last_sent) = (self.timeouts + 1, now);
+        self.requeue();
+    }
+
+    pub fn requeue(&mut self) {
+        self.queue.extend(self.in_flight.drain(..).map(|(draft, _)| draft));
+    }
+
+    pub fn begin_stimulus(&mut self) {
+        (self.marking, self.stimulus) = (true, None);
+    }
+
+    pub fn end_stimulus(&mut self) {
+        self.marking = false;
+    }
+
+    pub fn has_stimulus(&self) -> bool {
+        self.stimulus.is_some()
+    }
+
+    pub fn repeat_stimulus(&mut self) {
+        self.queue.extend(self.stimulus.iter().map(|stimulus| stimulus.draft.clone()).filter(|draft| !draft.reliable));
+    }
+
+    pub fn uptake(&self) -> Uptake {
+        self.stimulus.as_ref().map_or(Uptake::Unknown, |stimulus| stimulus.uptake)
+    }
+
+    pub fn echoed(&mut self, data: &[u8]) {
+        if let Some(stimulus) = self.stimulus.as_mut().filter(|s| s.canaries.iter().any(|canary| canary == data)) {
+            stimulus.uptake = Uptake::Processed;
+        }
+    }
+
+    /// The peer sent a packet that needs no state, which answers a stimulus if `fits` says so.
+    pub fn answered(&mut self, fits: impl Fn(&Draft) -> bool) {
+        if let Some(stimulus) = self.stimulus.as_mut().filter(|stimulus| fits(&stimulus.draft)) {
+            stimulus.uptake = stimulus.uptake.max(Uptake::Answered);
+        }
+    }
+}

@@ -1,0 +1,165 @@
+//! The TLS handshake, run by rustls, which hands over its secrets through a key log.
+
+use std::sync::{Arc, LazyLock, Mutex, PoisonError};
+
+use margay_models::Side;
+use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
+use rustls::crypto::CryptoProvider;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
+use rustls::quic::{ClientConnection, Connection, KeyChange, ServerConnection, Space, Version};
+use rustls::sign::{CertifiedKey, SingleCertAndKey};
+use rustls::{ClientConfig, DigitallySignedStruct, Error, KeyLog, KeyLogFile, ServerConfig, SignatureScheme};
+
+use super::endpoint::Settings;
+use super::{Level, Suite};
+
+/// ring's algorithms. They include no post-quantum key share, so a ClientHello fits one small datagram.
+#[allow(deprecated, reason = "rustls steers towards post-quantum key exchange, which test traffic has no need of")]
+pub fn crypto_provider() -> CryptoProvider {
+    rustls::crypto::ring::default_provider()
+}
+
+/// A certificate chain and its key.
+#[derive(Debug, Clone)]
+pub struct Identity(Arc<CertifiedKey>);
+
+impl Identity {
+    pub fn new(chain: Vec<CertificateDer<'static>>, key: PrivateKeyDer<'static>) -> Result<Identity, Error> {
+        Ok(Identity(CertifiedKey::from_der(chain, key, &crypto_provider())?.into()))
+    }
+
+    fn resolver(&self) -> Arc<SingleCertAndKey> {
+        Arc::new(self.0.clone().into())
+    }
+}
+
+pub(super) struct Tls {
+    connection: Connection,
+    secrets: Arc<Secrets>,
+    /// The level at which TLS writes next.
+    writing: Level,
+}
+
+impl Tls {
+    /// With no `suite`, all three are offered.
+    pub fn new(settings: &Settings, suite: Option<Suite>, parameters: Vec<u8>) -> Result<Tls, Error> {
+        let mut provider = crypto_provider();
+        provider.cipher_suites.retain(|offered| suite.is_none_or(|suite| u16::from(offered.suite()) == suite as u16));
+        let (provider, secrets) = (Arc::new(provider), Arc::new(Secrets::default()));
+        let versions = [&rustls::version::TLS13];
+        let alpn = settings.alpn.iter().map(|name| name.as_bytes().to_vec()).collect();
+
+        let connection = match (settings.side, &settings.identity) {
+            (Side::Client, identity) => {
+                let builder =
+                    ClientConfig::builder_with_provider(provider.clone()).with_protocol_versions(&versions)?;
+                let builder = builder.dangerous().with_custom_certificate_verifier(Arc::new(AnyCertificate(provider)));
+                let mut config = match identity {
+                    Some(identity) => builder.with_client_cert_resolver(identity.resolver()),
+                    None => builder.with_no_client_auth(),
+                };
+                (config.alpn_protocols, config.key_log) = (alpn, secrets.clone());
+                config.resumption = rustls::client::Resumption::disabled();
+                ClientConnection::new(config.into(), Version::V1, settings.server_name.clone(), parameters)?.into()
+            }
+            (Side::Server, identity) => {
+                let identity = identity.as_ref().ok_or(Error::General("a server needs a certificate".into()))?;
+                let builder = ServerConfig::builder_with_provider(provider).with_protocol_versions(&versions)?;
+                let mut config = builder.with_no_client_auth().with_cert_resolver(identity.resolver());
+                (config.alpn_protocols, config.key_log) = (alpn, secrets.clone());
+                ServerConnection::new(config.into(), Version::V1, parameters)?.into()
+            }
+        };
+        Ok(Tls { connection, secrets, writing: Level::Initial })
+    }
+
+    pub fn read(&mut self, level: Level, bytes: &[u8]) -> Result<(), Error> {
+        self.connection
+            .read_hs_in_space(bytes, [Space::Initial, Space::Handshake, Space::ApplicationData][level.space()])
+    }
+
+    /// The next bytes to send, and their level.
+    pub fn write(&mut self) -> Option<(Level, Vec<u8>)> {
+        loop {
+            let (level, mut bytes) = (self.writing, Vec::new());
+            let change = self.connection.write_hs(&mut bytes);
+            self.writing = match change {
+                Some(KeyChange::Handshake { .. }) => Level::Handshake,
+                Some(KeyChange::OneRtt { .. }) => Level::OneRtt,
+                None => level,
+            };
+            if !bytes.is_empty() || change.is_none() {
+                return (!bytes.is_empty()).then_some((level, bytes));
+            }
+        }
+    }
+
+    /// The secrets that have appeared since the last call.
+    pub fn take_secrets(&mut self) -> Vec<(Side, Level, Vec<u8>)> {
+        std::mem::take(&mut self.secrets.0.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    pub fn suite(&self) -> Option<Suite> {
+        Suite::from_id(u16::from(self.connection.negotiated_cipher_suite()?.suite()).into())
+    }
+
+    pub fn alpn(&self) -> Option<&[u8]> {
+        self.connection.alpn_protocol()
+    }
+
+    /// Whether the peer's Finished has been read.
+    pub fn is_complete(&self) -> bool {
+        !self.connection.is_handshaking()
+    }
+}
+
+#[derive(Debug, Default)]
+struct Secrets(Mutex<Vec<(Side, Level, Vec<u8>)>>);
+
+impl KeyLog for Secrets {
+    fn log(&self, label: &str, client_random: &[u8], secret: &[u8]) {
+        // Writes only if SSLKEYLOGFILE is set.
+        static FILE: LazyLock<KeyLogFile> = LazyLock::new(KeyLogFile::new);
+        FILE.log(label, client_random, secret);
+
+        let (side, level) = match label {
+            "CLIENT_HANDSHAKE_TRAFFIC_SECRET" => (Side::Client, Level::Handshake),
+            "SERVER_HANDSHAKE_TRAFFIC_SECRET" => (Side::Server, Level::Handshake),
+            "CLIENT_TRAFFIC_SECRET_0" => (Side::Client, Level::OneRtt),
+            "SERVER_TRAFFIC_SECRET_0" => (Side::Server, Level::OneRtt),
+            _ => return,
+        };
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).push((side, level, secret.to_vec()));
+    }
+}
+
+/// Servers under test have certificates of every kind, and nothing secret is sent to them.
+#[derive(Debug)]
+struct AnyCertificate(Arc<CryptoProvider>);
+
+type Signed = Result<HandshakeSignatureValid, Error>;
+
+impl ServerCertVerifier for AnyCertificate {
+    fn verify_server_cert(
+        &self,
+        _: &CertificateDer,
+        _: &[CertificateDer],
+        _: &ServerName,
+        _: &[u8],
+        _: UnixTime,
+    ) -> Result<ServerCertVerified, Error> {
+        Ok(ServerCertVerified::assertion())
+    }
+
+    fn verify_tls12_signature(&self, _: &[u8], _: &CertificateDer, _: &DigitallySignedStruct) -> Signed {
+        Err(rustls::PeerIncompatible::Tls13RequiredForQuic.into())
+    }
+
+    fn verify_tls13_signature(&self, _: &[u8], _: &CertificateDer, _: &DigitallySignedStruct) -> Signed {
+        Ok(HandshakeSignatureValid::assertion())
+    }
+
+    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
+        self.0.signature_verification_algorithms.supported_schemes()
+    }
+}

@@ -1,0 +1,216 @@
+//! The events and fields that the shim needs the model to declare, looked up once by name.
+
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+
+use margay_models::tree::EventId;
+use margay_models::{Event, Model, Side};
+
+use crate::wire::Tags;
+
+/// Sets an application's error codes apart from the transport's.
+const APPLICATION: u64 = 1 << 62;
+
+#[derive(Debug, thiserror::Error)]
+#[error("the model lacks {0}, which the QUIC shim needs")]
+pub struct Mismatch(String);
+
+macro_rules! vocabulary {
+    ($($event:ident { $($field:ident),* })*) => {
+        /// For each event, a struct with its `kind` and the position of each field.
+        #[allow(non_camel_case_types)]
+        pub(super) mod layouts {
+            $(#[allow(dead_code)] pub struct $event { pub kind: super::EventId, $(pub $field: usize),* })*
+        }
+
+        /// A model, bound to the shim.
+        pub struct Vocabulary {
+            pub(super) model: Arc<Model>,
+            pub(super) frames: Tags,
+            pub(super) parameters: Tags,
+            $(pub(super) $event: layouts::$event),*
+        }
+
+        impl Vocabulary {
+            pub fn new(model: Arc<Model>) -> Result<Vocabulary, Mismatch> {
+                check_enumerations(&model)?;
+                check_families(&model)?;
+                let (frame, parameter) = (event(&model, "frame")?, event(&model, "parameter")?);
+                Ok(Vocabulary {
+                    frames: Tags::of(&model, |id| model.is_a(id, frame)),
+                    parameters: Tags::of(&model, |id| model.is_a(id, parameter)),
+                    $($event: {
+                        let kind = event(&model, stringify!($event))?;
+                        layouts::$event { kind, $($field: field(&model, kind, stringify!($field))?),* }
+                    },)*
+                    model,
+                })
+            }
+        }
+    };
+}
+
+vocabulary! {
+    datagram { size }
+    unknown_version { version, dcid, scid, datagram_size }
+    version_negotiation { dcid, scid, list_size }
+    retry { dcid, scid, token, tag_valid }
+    damaged_packet { level, runt }
+    packet {
+        level, dcid, fixed_bit, reserved, number, empty, datagram_size, number_size, coalesced, first_dcid, eliciting,
+        closes
+    }
+    long_packet { scid }
+    initial_packet { token }
+    zero_rtt_packet {}
+    handshake_packet {}
+    short_packet { generation }
+
+    frame { level, packet, datagram_size, long_type, truncated }
+    padding { length }
+    ack { largest, first_range, delay, ecn }
+    ack_range { previous, gap, length }
+    reset_stream { id }
+    stop_sending { id, code }
+    crypto { offset, length }
+    stream { id, offset, length, fin, differs }
+    max_stream_data { id }
+    stream_data_blocked { id }
+    new_connection_id { sequence, retire_prior_to, cid }
+    retire_connection_id { sequence }
+    path_challenge { data }
+    path_response { data }
+    close { reason_is_text }
+    connection_close { code, reason }
+    application_close { code, reason }
+    handshake_done {}
+    unknown_frame { r#type, rest }
+
+    tls_message { level, r#type, end, body }
+    client_hello { end, aes_128 }
+    server_hello { end, retry }
+    parameter { id, truncated, overlong }
+    initial_max_data { value }
+    initial_max_stream_data_bidi_local { value }
+    initial_max_stream_data_bidi_remote { value }
+    initial_max_stream_data_uni { value }
+    preferred_address { cid }
+    unknown_parameter { value }
+    parameters_end { present, ragged }
+    negotiated { protocol, request_size }
+}
+
+/// The enumerations whose variants the shim knows by position.
+const ENUMERATIONS: [(&str, &[&str]); 3] = [
+    ("Level", &["initial", "zero_rtt", "handshake", "one_rtt"]),
+    ("Protocol", &["other_protocol", "h3", "hq"]),
+    (
+        "Chore",
+        &[
+            "acknowledging",
+            "retransmitting",
+            "granting_credit",
+            "retiring_ids",
+            "answering_challenges",
+            "resetting_streams",
+        ],
+    ),
+];
+
+/// The events whose fields the shim finds through an ancestor.
+const FAMILIES: [(&str, &[&str]); 5] = [
+    ("packet", &["long_packet", "short_packet"]),
+    ("long_packet", &["initial_packet", "zero_rtt_packet", "handshake_packet"]),
+    ("frame", &["padding", "ack", "ack_range", "crypto", "stream", "close", "unknown_frame"]),
+    ("close", &["connection_close", "application_close"]),
+    ("parameter", &["unknown_parameter"]),
+];
+
+fn check_families(model: &Model) -> Result<(), Mismatch> {
+    for (parent, child) in
+        FAMILIES.iter().flat_map(|(parent, children)| children.iter().map(move |child| (parent, child)))
+    {
+        if !model.is_a(event(model, child)?, event(model, parent)?) {
+            return Err(Mismatch(format!("`event {child}: {parent}`")));
+        }
+    }
+    Ok(())
+}
+
+fn check_enumerations(model: &Model) -> Result<(), Mismatch> {
+    let declared =
+        |(name, variants): &&(&str, &[&str])| model.enums.iter().any(|e| e.name == *name && e.variants == *variants);
+    match ENUMERATIONS.iter().find(|wanted| !declared(wanted)) {
+        Some((name, variants)) => Err(Mismatch(format!("`enum {name} {{ {} }}`", variants.join(", ")))),
+        None => Ok(()),
+    }
+}
+
+fn event(model: &Model, name: &str) -> Result<EventId, Mismatch> {
+    model.event_named(name).ok_or_else(|| Mismatch(format!("the event `{name}`")))
+}
+
+fn field(model: &Model, event: EventId, name: &str) -> Result<usize, Mismatch> {
+    let name = name.trim_start_matches("r#");
+    model[event].field_named(name).ok_or_else(|| Mismatch(format!("the field `{name}` of `{}`", model[event].name)))
+}
+
+impl Vocabulary {
+    /// An event with these values at these positions, and zero elsewhere.
+    pub(super) fn event<const N: usize>(&self, kind: EventId, from: Side, values: [(usize, u64); N]) -> Event {
+        let mut event = Event::blank(&self.model, kind, from);
+        set(&mut event, values);
+        event
+    }
+
+    pub(super) fn is_a(&self, event: &Event, ancestor: EventId) -> bool {
+        self.model.is_a(event.kind, ancestor)
+    }
+
+    /// For either kind of close: its value among the model's codes, and its reason.
+    pub(super) fn close_of(&self, frame: &Event) -> Option<(u64, u64)> {
+        let (transport, application, fields) = (&self.connection_close, &self.application_close, &frame.fields);
+        match frame.kind {
+            kind if kind == transport.kind => Some((fields[transport.code], fields[transport.reason])),
+            kind if kind == application.kind => {
+                Some((APPLICATION | fields[application.code], fields[application.reason]))
+            }
+            _ => None,
+        }
+    }
+
+    /// The packet numbers in one range of an ACK frame, unless they are negative.
+    pub(super) fn acknowledged_by(&self, frame: &Event) -> Option<RangeInclusive<u64>> {
+        let (first, later, fields) = (&self.ack, &self.ack_range, &frame.fields);
+        let (high, length) = match frame.kind {
+            kind if kind == first.kind => (fields[first.largest], fields[first.first_range]),
+            kind if kind == later.kind => {
+                (fields[later.previous].checked_sub(fields[later.gap] + 2)?, fields[later.length])
+            }
+            _ => return None,
+        };
+        Some(high.checked_sub(length)?..=high)
+    }
+
+    /// The stream that a frame names.
+    pub(super) fn stream_of(&self, frame: &Event) -> Option<u64> {
+        let named = [
+            (self.stream.kind, self.stream.id),
+            (self.reset_stream.kind, self.reset_stream.id),
+            (self.stop_sending.kind, self.stop_sending.id),
+            (self.max_stream_data.kind, self.max_stream_data.id),
+            (self.stream_data_blocked.kind, self.stream_data_blocked.id),
+        ];
+        named.into_iter().find(|(kind, _)| *kind == frame.kind).map(|(_, id)| frame.fields[id])
+    }
+
+    /// Whether a packet that holds this frame must be acknowledged.
+    pub(super) fn elicits(&self, frame: &Event) -> bool {
+        ![self.padding.kind, self.ack.kind, self.ack_range.kind].contains(&frame.kind)
+            && !self.is_a(frame, self.close.kind)
+    }
+}
+
+pub(super) fn set<const N: usize>(event: &mut Event, values: [(usize, u64); N]) {
+    values.into_iter().for_each(|(index, value)| event.fields[index] = value);
+}

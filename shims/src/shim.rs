@@ -1,0 +1,105 @@
+//! What the tester needs from any protocol's shim.
+
+use std::time::Duration;
+
+use margay_models::{Blobs, Event};
+
+/// The time, and where a shim reports the events in each datagram that it sends or receives.
+pub struct Io<'a> {
+    pub now: Duration,
+    pub blobs: &'a mut Blobs,
+    pub events: &'a mut Vec<Event>,
+}
+
+/// One end of one connection.
+///
+/// A *stimulus* is what a negative case, or its twin, sends last. A *fence* is traffic whose acknowledgment shows
+/// that the peer has dealt with all that came before it.
+pub trait Shim: Send {
+    fn receive(&mut self, datagram: &[u8], io: &mut Io);
+
+    /// The next datagram to send, if any.
+    fn transmit(&mut self, io: &mut Io) -> Option<Vec<u8>>;
+
+    /// When `transmit` will have more, if nothing arrives first.
+    fn timer(&self) -> Option<Duration>;
+
+    /// Starts one of the model's actions.
+    fn act(&mut self, action: &str, arguments: &[u64]) -> Result<(), Refusal>;
+
+    fn send(&mut self, event: &Event, blobs: &Blobs) -> Result<(), Refusal>;
+
+    /// Sends something harmless where `event` would have gone.
+    fn send_filler(&mut self, event: &Event);
+
+    /// What the actions and fences so far still wait for, as a noun phrase.
+    fn awaiting(&self) -> Option<&'static str>;
+
+    /// Sends a fence, if the connection has been opened.
+    fn settle(&mut self);
+
+    /// Sends a fence. Where there is no connection yet, opening one is the fence.
+    fn fence(&mut self);
+
+    /// Goes on to an established connection, from wherever this one stands.
+    fn proceed(&mut self);
+
+    /// The last thing sent between this and `end_stimulus` is watched, and is sent again only on request.
+    fn begin_stimulus(&mut self);
+
+    fn end_stimulus(&mut self);
+
+    fn repeat_stimulus(&mut self);
+
+    fn uptake(&self) -> Uptake;
+
+    /// Why the connection can go no further, if it cannot.
+    fn ending(&self) -> Option<&Ending>;
+
+    /// Whether this side has closed the connection.
+    fn has_closed(&self) -> bool;
+
+    /// Closes the connection, so that the peer can free it.
+    fn leave(&mut self);
+
+    /// What the two sides agreed on, by name. Empty until they have.
+    fn negotiated(&self) -> Vec<(&'static str, String)>;
+
+    /// How many packets and frames these events are.
+    fn tally(&self, events: &[Event]) -> (u64, u64);
+
+    /// Words for an event in a trace; in full, or only if and as far as a reader needs it to follow.
+    fn describe(&self, event: &Event, blobs: &Blobs, in_full: bool) -> Option<Phrase>;
+}
+
+/// What the peer has shown of the stimulus, from least to most.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Uptake {
+    Unknown,
+    /// It acknowledged a later packet, and not this one.
+    PassedOver,
+    /// It replied without keeping state.
+    Answered,
+    Processed,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Ending {
+    /// The peer closed the connection. `code` is a value of the model's codes; `reason` is raw text from the wire.
+    Closed { code: u64, reason: String },
+    /// This side cannot go on, for the reason given.
+    Stuck(String),
+}
+
+/// Why a shim cannot do as it was told.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct Refusal(pub String);
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Phrase {
+    /// Starts a line of the trace: a label, and remarks if any.
+    Packet(String, String),
+    /// Continues the line.
+    Content(String),
+}

@@ -1,0 +1,165 @@
+//! The command line.
+
+use std::net::{IpAddr, SocketAddr};
+use std::num::{NonZeroU16, NonZeroU32};
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand};
+
+const EXIT_STATUS: &str = "Exit status: 0 nothing failed; 1 something failed; 2 bad usage, configuration or model; \
+                           3 nothing failed, but not all could be tested.";
+
+/// Finds out which RFC requirements a QUIC server breaks.
+#[derive(Parser)]
+#[command(name = "margay", version, after_help = EXIT_STATUS)]
+pub struct Arguments {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Run the suite against a server
+    #[command(after_help = EXIT_STATUS)]
+    Test(Test),
+    /// Run the scenarios in a file, such as a saved counterexample
+    #[command(after_help = EXIT_STATUS)]
+    Replay(Replay),
+    /// List the cases
+    List(List),
+    /// Show what a rule or a case demands, and where the RFC says so
+    Explain(Explain),
+    /// Work with model files
+    #[command(subcommand)]
+    Model(ModelCommand),
+    /// Run one of the embedded servers
+    #[command(subcommand)]
+    Serve(Serve),
+}
+
+#[derive(Args)]
+pub struct Test {
+    #[command(flatten)]
+    pub run: Run,
+    #[command(flatten)]
+    pub filter: Filter,
+}
+
+#[derive(Args)]
+pub struct Replay {
+    /// A .vsm file with scenarios
+    pub file: PathBuf,
+    #[command(flatten)]
+    pub run: Run,
+}
+
+#[derive(Args)]
+pub struct Run {
+    /// HOST:PORT or https://URL [default: the embedded quinn server]
+    pub target: Option<String>,
+    /// Start this implementation and test it: a built-in name, or a YAML file
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["target", "resolve"])]
+    pub iut: Option<String>,
+    /// The application protocols to offer
+    #[arg(long, value_delimiter = ',', default_value = "h3,hq-interop")]
+    pub alpn: Vec<String>,
+    /// The server name to ask for [default: the target's host]
+    #[arg(long, value_name = "NAME")]
+    pub sni: Option<String>,
+    /// The path to request; a response of 2 kB to 200 kB is best [default: the URL's, or /]
+    #[arg(long)]
+    pub path: Option<String>,
+    /// Connect to this address instead of looking up the target's host
+    #[arg(long, value_name = "IP", requires = "target")]
+    pub resolve: Option<IpAddr>,
+    /// A certificate chain in PEM, for a server that asks for one
+    #[arg(long, value_name = "FILE", requires = "key")]
+    pub cert: Option<PathBuf>,
+    /// The certificate's private key, in PEM
+    #[arg(long, value_name = "FILE", requires = "cert")]
+    pub key: Option<PathBuf>,
+    /// The most connections to open in a second [default: 10, or no limit for a local or private address]
+    #[arg(long, value_name = "N")]
+    pub rate: Option<NonZeroU32>,
+    /// How many cases to run at once
+    #[arg(long, value_name = "N", default_value = "64")]
+    pub jobs: NonZeroU16,
+    /// Chooses the random walks
+    #[arg(long, value_name = "N", default_value_t = 1)]
+    pub seed: u64,
+    /// Exit with 1 on warnings too
+    #[arg(long)]
+    pub strict: bool,
+    /// The folder for results.json and counterexamples
+    #[arg(long, value_name = "DIR", default_value = "margay-out")]
+    pub out: PathBuf,
+    /// Print results.json instead of text
+    #[arg(long)]
+    pub json: bool,
+    /// List every case with its verdict and reason
+    #[arg(short, long)]
+    pub verbose: bool,
+    #[command(flatten)]
+    pub model: Models,
+}
+
+#[derive(Args)]
+pub struct Filter {
+    /// Only the cases whose names hold this text, or match it if it has * or ?; may be repeated
+    #[arg(long = "filter", value_name = "PATTERN")]
+    pub patterns: Vec<String>,
+}
+
+#[derive(Args)]
+pub struct Models {
+    /// A .vsm file, or a folder of them, to add to the built-in model; may be repeated
+    #[arg(long = "model", value_name = "PATH")]
+    pub paths: Vec<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct List {
+    #[command(flatten)]
+    pub filter: Filter,
+    /// List the rules instead
+    #[arg(long)]
+    pub rules: bool,
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
+    #[command(flatten)]
+    pub model: Models,
+}
+
+#[derive(Args)]
+pub struct Explain {
+    /// The name of a rule or of a case
+    pub name: String,
+    #[command(flatten)]
+    pub model: Models,
+}
+
+#[derive(Subcommand)]
+pub enum ModelCommand {
+    /// Parse and type-check a model, and run its examples
+    Check(ModelPaths),
+}
+
+#[derive(Args)]
+pub struct ModelPaths {
+    /// .vsm files or folders, on top of the built-in model of their protocol [default: the built-in QUIC model]
+    #[arg(value_name = "PATH")]
+    pub paths: Vec<PathBuf>,
+}
+
+#[derive(Subcommand)]
+pub enum Serve {
+    /// quinn, with h3 and hq-interop and a self-signed certificate
+    Quinn {
+        #[arg(default_value = "127.0.0.1:4433")]
+        address: SocketAddr,
+        /// Answer each new client with a Retry
+        #[arg(long)]
+        retry: bool,
+    },
+}

@@ -1,0 +1,33 @@
+//! The `margay` command.
+
+mod arguments;
+mod browse;
+mod failure;
+mod model;
+mod serve;
+mod test;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use arguments::{Arguments, Command};
+use failure::Failure;
+
+pub fn main() -> ExitCode {
+    let status = match Arguments::parse().command {
+        Command::Test(arguments) => test::test(&arguments),
+        Command::Replay(arguments) => test::replay(&arguments),
+        Command::List(arguments) => browse::list(&arguments),
+        Command::Explain(arguments) => browse::explain(&arguments),
+        Command::Model(command) => model::run(&command),
+        Command::Serve(server) => serve::run(&server),
+    };
+    status.unwrap_or_else(|failure| failure.report()).into()
+}
+
+/// One thread does it all: the work for each connection is small beside the waiting.
+fn block_on<T>(work: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    runtime.map_err(|error| Failure::Untested(format!("cannot start: {error}")))?.block_on(work)
+}

@@ -1,0 +1,168 @@
+//! `margay test` and `margay replay`.
+
+use std::io::{self, Write};
+use std::path::Path;
+use std::sync::Arc;
+
+use indicatif::{ProgressBar, ProgressStyle};
+use margay::implementation::{Implementation, Process};
+use margay::protocol::{self, Greeting, TESTER};
+use margay::report::{self, Terminal};
+use margay::results::Results;
+use margay::run::{Options, Progress, Server, Suite, probe_of};
+use margay::target::{Target, is_nearby};
+use margay_models::tree::Scenario;
+use margay_models::{Model, Source};
+use tokio::signal::unix::{SignalKind, signal};
+
+use super::arguments::{Replay, Run, Test};
+use super::{Failure, block_on, model};
+
+const DEFAULT_IMPLEMENTATION: &str = "quinn";
+const DEFAULT_ALPN: [&str; 2] = ["h3", "hq-interop"];
+/// Connections a second, to an address that may be someone else's.
+const GENTLE_RATE: u32 = 10;
+
+pub fn test(arguments: &Test) -> Result<u8, Failure> {
+    let model = model::load(&arguments.run.model.paths)?;
+    let cases = arguments.filter.select("case", model.cases(TESTER), |case| &case.name)?;
+    let results = block_on(run(&arguments.run, model, &cases, true))?;
+    conclude(&arguments.run, results)
+}
+
+pub fn replay(arguments: &Replay) -> Result<u8, Failure> {
+    let mut sources = Source::read_all(&arguments.run.model.paths)?;
+    let file = sources.len() as u32;
+    sources.push(Source::read(&arguments.file)?);
+    let model = Arc::new(Model::load(sources)?);
+    let cases: Vec<Scenario> = model.scenarios.iter().filter(|scenario| scenario.span.file == file).cloned().collect();
+    if cases.is_empty() {
+        return Err(Failure::Usage(format!("{} holds no scenario", arguments.file.display())));
+    }
+    let mut results = block_on(run(&arguments.run, model, &cases, false))?;
+    // The file is its own counterexample, and a user may have edited it.
+    let path = std::path::absolute(&arguments.file).unwrap_or_else(|_| arguments.file.clone());
+    for finding in &mut results.findings {
+        (finding.scenario, finding.counterexample) = (None, Some(path.display().to_string()));
+    }
+    conclude(&arguments.run, results)
+}
+
+async fn run(arguments: &Run, model: Arc<Model>, cases: &[Scenario], shrink: bool) -> Result<Results, Failure> {
+    let no_probe =
+        || Failure::Usage("the model has no scenario named `probe`, to show whether the server is there".into());
+    let probe = probe_of(&model).ok_or_else(no_probe)?;
+    let interrupted = interruption().map_err(|error| Failure::Untested(format!("cannot catch signals: {error}")))?;
+    let identity = arguments.cert.as_deref().zip(arguments.key.as_deref());
+    let identity = identity.map(|(certificate, key)| protocol::read_identity(certificate, key)).transpose()?;
+
+    let implementation = arguments.target.is_none().then(|| arguments.iut.as_deref().unwrap_or(DEFAULT_IMPLEMENTATION));
+    let (target, mut server) = match implementation {
+        Some(name) => {
+            let process = Process::start(Implementation::find(name)?)?;
+            let target = Target { addresses: vec![process.address()], host: "localhost".into(), path: None };
+            (target, Server::Started(process.into()))
+        }
+        None => {
+            let target = Target::parse(arguments.target.as_deref().unwrap_or_default(), arguments.resolve)?;
+            (target.clone(), Server::At(target.addresses))
+        }
+    };
+    let greeting = Greeting {
+        alpn: arguments.alpn.clone(),
+        server_name: arguments.sni.clone().unwrap_or(target.host),
+        port: target.addresses.first().map_or(0, |address| address.port()),
+        path: arguments.path.clone().or(target.path).unwrap_or_else(|| "/".into()),
+        identity,
+    };
+    let nearby = target.addresses.iter().all(|address| is_nearby(address.ip()));
+    let rate = arguments.rate.map(u32::from).or((!nearby).then_some(GENTLE_RATE));
+    let options = Options { seed: arguments.seed, jobs: arguments.jobs.get().into(), rate, shrink };
+
+    let bar = progress_bar(cases.len());
+    let progress = |progress| match progress {
+        Progress::Cases(done) => bar.set_position(done as u64),
+        Progress::Shrinking => bar.set_message("shrinking"),
+    };
+    let tested = async {
+        let dial = protocol::dialer(&model, &greeting)?;
+        report::prepare(&arguments.out)?;
+        let suite = Suite { model: model.clone(), dial, probe, cases, options, progress: &progress };
+        tokio::select! {
+            results = suite.run(&mut server) => Ok(results),
+            () = interrupted => Err(Failure::Interrupted),
+        }
+    };
+    let tested = tested.await;
+    bar.finish_and_clear();
+    server.stop().await;
+    Ok(Results { implementation: implementation.map(String::from), ..tested? })
+}
+
+/// Drawn on a terminal only.
+fn progress_bar(cases: usize) -> ProgressBar {
+    let style = ProgressStyle::with_template("{bar:40} {pos}/{len} cases {msg}")
+        .unwrap_or_else(|_| ProgressStyle::default_bar());
+    ProgressBar::new(cases as u64).with_style(style)
+}
+
+/// Starts to catch the signals at once, and ends when one comes.
+fn interruption() -> io::Result<impl Future<Output = ()>> {
+    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    Ok(async move {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+        }
+    })
+}
+
+fn conclude(arguments: &Run, mut results: Results) -> Result<u8, Failure> {
+    // Whatever goes wrong with the files, the verdicts are still printed.
+    let saved = report::save(&arguments.out, &mut results);
+    let mut out = io::BufWriter::new(anstream::stdout().lock());
+    let printed = match (arguments.json, &results.error) {
+        (true, _) => {
+            serde_json::to_writer_pretty(&mut out, &results).map_err(io::Error::from).and_then(|()| writeln!(out))
+        }
+        (false, Some(_)) => Ok(()),
+        (false, None) => {
+            let replay = |file: &str| replay_command(arguments, &arguments.out.join(file));
+            Terminal { results: &results, replay: &replay, verbose: arguments.verbose }.write(&mut out)
+        }
+    };
+    match printed.and_then(|()| out.flush()) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => return Err(error.into()),
+        _ => saved?,
+    }
+    match results.error {
+        // Servers name the cause in many ways, so any refusal shows what was offered.
+        Some(error) if error.contains("closed with TLS_") => Err(Failure::Untested(format!(
+            "{error}; margay offered the ALPN {} (see --alpn and --sni)",
+            arguments.alpn.join(", ")
+        ))),
+        Some(error) => Err(Failure::Untested(error)),
+        None => Ok(results.exit_status(arguments.strict)),
+    }
+}
+
+/// The command that replays a file against the same server, ready for a shell.
+fn replay_command(arguments: &Run, file: &Path) -> String {
+    let text = |path: &Path| path.display().to_string();
+    let mut words = vec!["margay".into(), "replay".into(), text(file)];
+    words.extend(arguments.target.clone());
+    let options = [
+        ("--iut", arguments.iut.clone()),
+        ("--alpn", (arguments.alpn != DEFAULT_ALPN).then(|| arguments.alpn.join(","))),
+        ("--sni", arguments.sni.clone()),
+        ("--path", arguments.path.clone()),
+        ("--resolve", arguments.resolve.map(|address| address.to_string())),
+        ("--cert", arguments.cert.as_deref().map(text)),
+        ("--key", arguments.key.as_deref().map(text)),
+    ];
+    let models = arguments.model.paths.iter().map(|path| ("--model", Some(text(path))));
+    words.extend(
+        options.into_iter().chain(models).filter_map(|(option, value)| Some([option.into(), value?])).flatten(),
+    );
+    shlex::try_join(words.iter().map(String::as_str)).unwrap_or_else(|_| words.join(" "))
+}

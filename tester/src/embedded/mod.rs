@@ -1,0 +1,3 @@
+//! Implementations that come with margay, so that there is always something to test.
+
+pub mod quinn;

@@ -1,0 +1,94 @@
+//! A server on quinn that answers every request, in h3 or hq-interop, with one page.
+
+use std::error::Error;
+use std::io;
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use quinn::crypto::rustls::{HandshakeData, QuicServerConfig};
+use quinn::{Connection, Endpoint, Incoming, RecvStream, SendStream, ServerConfig, TransportConfig};
+
+use crate::implementation::{page, self_signed};
+
+/// quinn's default is no limit at all, which would leave nothing to test.
+const CONNECTION_WINDOW: u32 = 4 << 20;
+const MAX_REQUEST: usize = 4096;
+
+type Served = Result<(), Box<dyn Error + Send + Sync>>;
+
+pub struct Server {
+    endpoint: Endpoint,
+}
+
+impl Server {
+    /// Must be called inside a tokio runtime.
+    pub fn bind(address: SocketAddr) -> io::Result<Server> {
+        let identity = self_signed()?;
+        let mut tls = rustls::ServerConfig::builder_with_provider(Arc::new(margay_shims::quic::crypto_provider()))
+            .with_protocol_versions(&[&rustls::version::TLS13])
+            .and_then(|tls| {
+                tls.with_no_client_auth().with_single_cert(vec![identity.cert.into()], identity.signing_key.into())
+            })
+            .map_err(io::Error::other)?;
+        tls.alpn_protocols = vec![b"h3".into(), b"hq-interop".into()];
+
+        let mut transport = TransportConfig::default();
+        transport.receive_window(CONNECTION_WINDOW.into());
+        let mut config =
+            ServerConfig::with_crypto(Arc::new(QuicServerConfig::try_from(tls).map_err(io::Error::other)?));
+        config.transport_config(transport.into());
+        Ok(Server { endpoint: Endpoint::server(config, address)? })
+    }
+
+    pub fn address(&self) -> io::Result<SocketAddr> {
+        self.endpoint.local_addr()
+    }
+
+    /// With `retry`, every client must first prove its address.
+    pub async fn serve(self, retry: bool) {
+        let page = Bytes::from(page());
+        while let Some(incoming) = self.endpoint.accept().await {
+            if retry && incoming.may_retry() {
+                let _ = incoming.retry();
+            } else {
+                tokio::spawn(connection(incoming, page.clone()));
+            }
+        }
+    }
+}
+
+async fn connection(incoming: Incoming, page: Bytes) -> Served {
+    let connection = incoming.await?;
+    let handshake = connection.handshake_data().and_then(|data| data.downcast::<HandshakeData>().ok());
+    match handshake.and_then(|data| data.protocol).as_deref() {
+        Some(b"h3") => h3_connection(connection, page).await,
+        _ => loop {
+            let (send, receive) = connection.accept_bi().await?;
+            tokio::spawn(hq_request(send, receive, page.clone()));
+        },
+    }
+}
+
+async fn h3_connection(connection: Connection, page: Bytes) -> Served {
+    let mut h3 = h3::server::Connection::new(h3_quinn::Connection::new(connection)).await?;
+    while let Some(resolver) = h3.accept().await? {
+        let page = page.clone();
+        tokio::spawn(async move {
+            let (_, mut stream) = resolver.resolve_request().await?;
+            stream.send_response(http::Response::new(())).await?;
+            stream.send_data(page).await?;
+            stream.finish().await
+        });
+    }
+    Ok(())
+}
+
+async fn hq_request(mut send: SendStream, mut receive: RecvStream, page: Bytes) -> Served {
+    // quinn resets a stopped stream when its handle is dropped.
+    tokio::select! {
+        request = receive.read_to_end(MAX_REQUEST) => drop(request?),
+        _ = send.stopped() => return Ok(()),
+    }
+    Ok(send.write_chunk(page).await?)
+}

@@ -1,0 +1,43 @@
+//! A scratch folder with all that a server needs: a certificate, its key, and a page to serve.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::path::Path;
+
+use tempfile::TempDir;
+
+/// Enough to span a few dozen packets.
+const PAGE_LINES: usize = 400;
+
+pub fn page() -> String {
+    (0..PAGE_LINES).map(|line| format!("<p>This is line {line:04} of margay's test page.</p>\n")).collect()
+}
+
+/// A new certificate for this machine, and its key.
+pub fn self_signed() -> io::Result<rcgen::CertifiedKey<rcgen::KeyPair>> {
+    rcgen::generate_simple_self_signed(["localhost", "127.0.0.1", "::1"].map(String::from)).map_err(io::Error::other)
+}
+
+pub(super) struct Site(TempDir);
+
+impl Site {
+    pub fn new() -> io::Result<Site> {
+        let site = Site(tempfile::Builder::new().prefix("margay-").tempdir()?);
+        let identity = self_signed()?;
+        std::fs::write(site.path().join("cert.pem"), identity.cert.pem())?;
+        std::fs::write(site.path().join("key.pem"), identity.signing_key.serialize_pem())?;
+        std::fs::create_dir(site.path().join("www"))?;
+        std::fs::write(site.path().join("www/index.html"), page())?;
+        Ok(site)
+    }
+
+    pub fn path(&self) -> &Path {
+        self.0.path()
+    }
+
+    /// What a command's placeholders for the site stand for.
+    pub fn placeholders(&self) -> BTreeMap<&'static str, String> {
+        let files = [("cert", "cert.pem"), ("key", "key.pem"), ("www", "www"), ("scratch", "")];
+        files.into_iter().map(|(name, file)| (name, self.path().join(file).display().to_string())).collect()
+    }
+}

@@ -1,0 +1,81 @@
+//! Chooses the shim for a model, and sets it up.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use margay_models::{Model, Side};
+use margay_shims::{Shim, quic};
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName};
+
+/// The side that margay plays.
+pub const TESTER: Side = Side::Client;
+
+/// A request goes out in one packet.
+const MAX_PATH: usize = 700;
+const MAX_ALPN_BYTES: usize = 255;
+
+/// What to say to a QUIC server.
+#[derive(Debug, Clone)]
+pub struct Greeting {
+    pub alpn: Vec<String>,
+    pub server_name: String,
+    pub port: u16,
+    pub path: String,
+    pub identity: Option<quic::Identity>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum ProtocolError {
+    #[error(transparent)]
+    Model(#[from] quic::Mismatch),
+    #[error("`{0}` is not a server name; give a DNS name or an IP address with --sni")]
+    ServerName(String),
+    #[error(
+        "a path starts with `/`, has at most {MAX_PATH} bytes, and has its spaces and other special characters %-encoded"
+    )]
+    Path,
+    #[error("--alpn takes names that are not empty and have at most {MAX_ALPN_BYTES} bytes together")]
+    Alpn,
+    #[error("cannot use {0}: {1}")]
+    Identity(String, String),
+}
+
+/// Makes one end of a new connection.
+pub type Dialer = Box<dyn Fn() -> Box<dyn Shim>>;
+
+pub fn dialer(model: &Arc<Model>, greeting: &Greeting) -> Result<Dialer, ProtocolError> {
+    let Greeting { alpn, server_name: name, port, path, identity } = greeting.clone();
+    if !path.starts_with('/') || path.len() > MAX_PATH || !path.bytes().all(|byte| byte.is_ascii_graphic()) {
+        return Err(ProtocolError::Path);
+    }
+    if alpn.iter().any(String::is_empty) || alpn.iter().map(String::len).sum::<usize>() > MAX_ALPN_BYTES {
+        return Err(ProtocolError::Alpn);
+    }
+    let authority = if name.contains(':') { format!("[{name}]:{port}") } else { format!("{name}:{port}") };
+    let settings = Arc::new(quic::Settings {
+        words: Arc::new(quic::Vocabulary::new(model.clone())?),
+        side: TESTER,
+        alpn,
+        server_name: ServerName::try_from(name.clone()).map_err(|_| ProtocolError::ServerName(name))?,
+        request: Arc::new(quic::Request::new(&authority, &path)),
+        identity,
+    });
+    Ok(Box::new(move || Box::new(quic::Endpoint::new(settings.clone()))))
+}
+
+/// Reads a certificate chain and its key, both in PEM.
+pub fn read_identity(certificate: &Path, key: &Path) -> Result<quic::Identity, ProtocolError> {
+    let unusable = |path: &Path, error: &dyn std::error::Error| {
+        ProtocolError::Identity(path.display().to_string(), error.to_string())
+    };
+    let chain = CertificateDer::pem_file_iter(certificate).and_then(Iterator::collect);
+    let chain = chain.map_err(|error| unusable(certificate, &error))?;
+    let key = PrivateKeyDer::from_pem_file(key).map_err(|error| unusable(key, &error))?;
+    quic::Identity::new(chain, key).map_err(|error| unusable(certificate, &error))
+}
+
+/// Checks that the model declares what its shim needs.
+pub fn check_fit(model: &Arc<Model>) -> Result<(), ProtocolError> {
+    Ok(quic::Vocabulary::new(model.clone()).map(drop)?)
+}

@@ -1,0 +1,90 @@
+//! What all the connections of a run share: the model, the address, the pace and the counts.
+
+use std::cell::Cell;
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use margay_models::Model;
+use tokio::sync::{Semaphore, SemaphorePermit};
+use tokio::time::Instant;
+
+use crate::protocol::Dialer;
+
+/// How many connections may be busy at once. More would only queue in the server's socket, and overflow it.
+const BUSY_CONNECTIONS: usize = 8;
+const MAX_LATENCY: Duration = Duration::from_secs(1);
+
+pub(super) struct Context {
+    pub model: Arc<Model>,
+    pub dial: Dialer,
+    pub address: Cell<SocketAddr>,
+    pub seed: u64,
+    /// The least time between two connections.
+    spacing: Duration,
+    next_start: Cell<Instant>,
+    busy: Semaphore,
+    /// How long the server has lately taken to answer, at its slowest.
+    latency: Cell<Duration>,
+    pub connections: Cell<u64>,
+    pub packets: Cell<u64>,
+    pub frames: Cell<u64>,
+}
+
+/// How much time a try may spend on waiting.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Care {
+    /// Enough that an absence is evidence.
+    Full,
+    /// Little: the try only guides a search, whose result is then tried with full care.
+    Hasty,
+}
+
+impl Context {
+    pub fn new(model: Arc<Model>, dial: Dialer, address: SocketAddr, seed: u64, rate: Option<u32>) -> Context {
+        Context {
+            model,
+            dial,
+            address: address.into(),
+            seed,
+            spacing: rate.map_or(Duration::ZERO, |rate| Duration::from_secs(1) / rate.max(1)),
+            next_start: Instant::now().into(),
+            busy: Semaphore::new(BUSY_CONNECTIONS),
+            latency: Cell::default(),
+            connections: Cell::default(),
+            packets: Cell::default(),
+            frames: Cell::default(),
+        }
+    }
+
+    /// Waits until another connection may start. The permit is for as long as it is busy.
+    pub async fn admit(&self) -> Option<SemaphorePermit<'_>> {
+        let permit = self.busy.acquire().await.ok();
+        if !self.spacing.is_zero() {
+            let start = self.next_start.get().max(Instant::now());
+            self.next_start.set(start + self.spacing);
+            tokio::time::sleep_until(start).await;
+        }
+        self.connections.update(|count| count + 1);
+        permit
+    }
+
+    pub fn note_latency(&self, sample: Duration) {
+        self.latency.update(|latency| sample.min(MAX_LATENCY).max(latency.mul_f32(0.97)));
+    }
+
+    /// What to add to any time limit for the path and for a busy server.
+    pub fn allowance(&self) -> Duration {
+        self.latency.get() * 3
+    }
+
+    /// How long to wait for an answer that ought to come at once.
+    pub fn patience(&self, care: Care) -> Duration {
+        Duration::from_millis(if care == Care::Full { 900 } else { 150 }) + self.allowance() * 2
+    }
+
+    /// How long to go on listening before saying that something did not happen.
+    pub fn linger(&self, care: Care) -> Duration {
+        Duration::from_millis(if care == Care::Full { 250 } else { 20 }) + self.allowance()
+    }
+}

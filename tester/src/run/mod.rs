@@ -1,0 +1,21 @@
+//! Running cases against a live server.
+//!
+//! From the bottom: a `session` is one connection, a `script` plays a scenario on it, an `attempt` is one try of a
+//! case with its twin, `tries` repeats that until it is sure, and the `suite` runs all cases and gathers `findings`.
+
+mod attempt;
+mod context;
+mod demand;
+mod fault;
+mod findings;
+mod script;
+mod server;
+mod session;
+mod shrink;
+mod suite;
+mod trace;
+mod tries;
+
+pub use demand::spell_duty;
+pub use server::Server;
+pub use suite::{Options, Progress, Suite, probe_of};

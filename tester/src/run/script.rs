@@ -1,0 +1,259 @@
+//! Plays a scenario's steps on a session.
+
+use std::hash::BuildHasher;
+use std::time::Duration;
+
+use margay_models::Event;
+use margay_models::generate::{Generator, Walk};
+use margay_models::run::Overflow;
+use margay_models::tree::{ActionId, EventId, Expr, Freedom, Pattern, RuleId, Step, StepKind, Value};
+use margay_shims::Refusal;
+use rustc_hash::FxBuildHasher;
+
+use super::session::{Halt, Session};
+use crate::protocol::TESTER;
+
+/// The most steps that one connection plays, counting each turn of a loop.
+const MAX_STEPS: usize = 10_000;
+/// A walk waits for the peer after this many events, so that its next choices build on the answers.
+const WALK_STRIDE: u64 = 8;
+
+/// Why a script did not reach its end.
+pub(super) enum Stop {
+    Halted(Halt),
+    Skipped(String),
+    /// The peer did not send this, though it was asked again and again.
+    Unanswered(&'static str),
+}
+
+impl<T: Into<Halt>> From<T> for Stop {
+    fn from(halt: T) -> Stop {
+        Stop::Halted(halt.into())
+    }
+}
+
+impl From<Overflow> for Halt {
+    fn from(error: Overflow) -> Halt {
+        Halt::Trouble(format!("the scenario is at fault: {error}"))
+    }
+}
+
+impl From<Refusal> for Halt {
+    fn from(refusal: Refusal) -> Halt {
+        Halt::Trouble(format!("the scenario cannot be played: {refusal}"))
+    }
+}
+
+pub(super) fn trouble(reason: impl Into<String>) -> Stop {
+    Halt::Trouble(reason.into()).into()
+}
+
+pub(super) struct Script<'c> {
+    pub session: Session<'c>,
+    /// The steps so far, with each walk written out: a scenario that does the same again.
+    pub played: Vec<Step>,
+    /// The event that the generator chose for a `break`, as a scenario would spell it.
+    pub chosen: Option<String>,
+    locals: Vec<u64>,
+    walk: Walk,
+    steps_taken: usize,
+}
+
+impl<'c> Script<'c> {
+    pub fn new(session: Session<'c>, name: &str) -> Script<'c> {
+        let walk = Walk::new(FxBuildHasher.hash_one((session.context.seed, name)));
+        Script { session, played: Vec::new(), chosen: None, locals: Vec::new(), walk, steps_taken: 0 }
+    }
+
+    /// Plays steps that break no rule.
+    pub async fn play(&mut self, steps: &[Step]) -> Result<(), Stop> {
+        for step in steps {
+            match &step.kind {
+                StepKind::Walk(length, events) => self.wander(length, events, true).await?,
+                _ => {
+                    self.played.push(step.clone());
+                    self.step(step).await?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    async fn step(&mut self, step: &Step) -> Result<(), Stop> {
+        self.steps_taken += 1;
+        if self.steps_taken > MAX_STEPS {
+            return Err(trouble(format!("the scenario takes more than {MAX_STEPS} steps")));
+        }
+        match &step.kind {
+            StepKind::Act(action, arguments) => {
+                self.act(*action, arguments)?;
+                self.catch_up().await?;
+            }
+            StepKind::Send(pattern) => {
+                let event = self.legal_event(pattern, &step.text).await?;
+                self.send(&event).await?;
+            }
+            StepKind::Walk(length, events) => self.wander(length, events, false).await?,
+            StepKind::Let(slot, value) => {
+                let value = self.value(value)?;
+                self.locals.resize(self.locals.len().max(slot + 1), 0);
+                self.locals[*slot] = value;
+            }
+            StepKind::While(condition, body) | StepKind::If(condition, body) => {
+                while self.value(condition)? == 1 && !body.is_empty() {
+                    for inner in body {
+                        Box::pin(self.step(inner)).await?;
+                    }
+                    if matches!(step.kind, StepKind::If(..)) {
+                        break;
+                    }
+                }
+            }
+            StepKind::Need(condition, reason) if self.value(condition)? == 0 => {
+                return Err(Stop::Skipped(reason.clone()));
+            }
+            StepKind::Await(condition, reason) => {
+                let patience = self.session.context.patience(self.session.care);
+                if !self.wait(patience, condition).await? {
+                    return Err(trouble(reason));
+                }
+            }
+            StepKind::Pause(time, condition) => {
+                let time = Duration::from_millis(self.value(time)?).saturating_add(self.session.context.allowance());
+                self.wait(time, condition).await?;
+            }
+            StepKind::Need(..) | StepKind::Break { .. } | StepKind::BreakBy { .. } => {}
+        }
+        Ok(())
+    }
+
+    /// Sends what a `break` step says, or its legal twin.
+    pub async fn stimulate(&mut self, step: &Step, twin: bool) -> Result<(), Stop> {
+        self.session.shim.begin_stimulus();
+        self.session.trace.landmark();
+        match &step.kind {
+            StepKind::Break { rule, pattern } => self.generated_stimulus(*rule, pattern, twin)?,
+            StepKind::BreakBy { steps, twin: twin_steps, .. } => {
+                for step in if twin { twin_steps } else { steps } {
+                    self.played.extend(twin.then(|| step.clone()));
+                    match &step.kind {
+                        StepKind::Act(action, arguments) => self.act(*action, arguments)?,
+                        StepKind::Send(pattern) => {
+                            let event = self.generator().literal(pattern)?;
+                            self.send(&event).await?;
+                        }
+                        _ => {}
+                    }
+                }
+            }
+            _ => {}
+        }
+        self.played.extend((!twin).then(|| step.clone()));
+        self.session.shim.end_stimulus();
+        Ok(self.session.flush().await?)
+    }
+
+    fn generated_stimulus(&mut self, rule: RuleId, pattern: &Pattern, twin: bool) -> Result<(), Stop> {
+        let unbreakable = || Stop::Skipped("the server's limits and parameters leave no way to break the rule".into());
+        let boundary = self.generator().breaking(rule, pattern)?.ok_or_else(unbreakable)?;
+        let event = match (twin, &boundary.inside) {
+            (false, _) => &boundary.outside,
+            (true, Some(inside)) => inside,
+            (true, None) => {
+                self.session.shim.send_filler(&boundary.outside);
+                return Ok(());
+            }
+        };
+        let step = self.written_out(event, pattern)?;
+        match twin {
+            true => self.played.push(step),
+            false => self.chosen = Some(step.text),
+        }
+        Ok(self.session.shim.send(event, &self.session.monitor.blobs)?)
+    }
+
+    async fn wander(&mut self, length: &Expr, events: &[EventId], record: bool) -> Result<(), Stop> {
+        let model = self.session.context.model.clone();
+        let settle = model.actions.iter().position(|action| action.name == "settle" && action.parameters.is_empty());
+        let settle = settle.map(|id| Step { kind: StepKind::Act(ActionId(id), Vec::new()), text: "settle;".into() });
+        let (length, mut sent) = (self.value(length)?.min(MAX_STEPS as u64), 0);
+        for turn in 0..length {
+            if let Some(settle) = settle.as_ref().filter(|_| turn % WALK_STRIDE == 0) {
+                self.played.extend(record.then(|| settle.clone()));
+                Box::pin(self.step(settle)).await?;
+            }
+            let mut generator = Generator { monitor: &mut self.session.monitor, from: TESTER, locals: &self.locals };
+            if let Some(event) = generator.wander(&mut self.walk, events) {
+                let step = self.written_out(&event, &Pattern { event: event.kind, pins: Vec::new() })?;
+                self.played.extend(record.then_some(step));
+                self.send(&event).await?;
+                sent += 1;
+            }
+        }
+        if sent == 0 { Err(trouble("the walk found no legal event to send")) } else { Ok(()) }
+    }
+
+    /// A step that sends this very event. It names the event's own fields, and others where they are not the default.
+    fn written_out(&mut self, event: &Event, pattern: &Pattern) -> Result<Step, Overflow> {
+        let plain = self.generator().literal(&Pattern { event: event.kind, pins: Vec::new() })?;
+        let (model, blobs) = (&self.session.context.model, &self.session.monitor.blobs);
+        let declared = &model[event.kind];
+        let named = |index: usize| {
+            let own = index >= declared.inherited && declared.fields[index].freedom == Freedom::Free;
+            let pinned = pattern.pins.iter().any(|(pinned, _)| *pinned == index);
+            own || (pinned || declared.fields[index].freedom == Freedom::Free)
+                && event.fields[index] != plain.fields[index]
+        };
+        let pins = (0..event.fields.len()).filter(|index| named(*index)).map(|index| {
+            let (value, ty) = (event.fields[index], declared.fields[index].domain.ty);
+            (index, Value::of(value, ty, blobs))
+        });
+        let kind = StepKind::Send(Pattern { event: event.kind, pins: pins.collect() });
+        Ok(Step { kind, text: format!("send {};", model.spell_event(event, blobs, named)) })
+    }
+
+    /// Waits, if need be, for the peer to make the event legal.
+    async fn legal_event(&mut self, pattern: &Pattern, text: &str) -> Result<Event, Stop> {
+        let deadline = self.session.now() + self.session.context.linger(self.session.care);
+        loop {
+            if let Some(event) = self.generator().legal(pattern)? {
+                return Ok(event);
+            }
+            let (heard, left) = (self.session.heard, deadline.saturating_sub(self.session.now()));
+            if left.is_zero() || !self.session.until(left, |session| session.heard != heard).await? {
+                return Err(Stop::Skipped(format!(
+                    "the server leaves no legal way to `{}`",
+                    text.trim_end_matches(';')
+                )));
+            }
+        }
+    }
+
+    async fn send(&mut self, event: &Event) -> Result<(), Stop> {
+        self.session.shim.send(event, &self.session.monitor.blobs)?;
+        self.session.trace.landmark();
+        Ok(self.session.flush().await?)
+    }
+
+    fn act(&mut self, action: ActionId, arguments: &[Expr]) -> Result<(), Stop> {
+        let arguments = arguments.iter().map(|argument| self.value(argument)).collect::<Result<Vec<_>, _>>()?;
+        Ok(self.session.shim.act(&self.session.context.model[action].name, &arguments)?)
+    }
+
+    pub async fn catch_up(&mut self) -> Result<(), Stop> {
+        self.session.catch_up().await?.map_or(Ok(()), |awaited| Err(Stop::Unanswered(awaited)))
+    }
+
+    async fn wait(&mut self, limit: Duration, condition: &Expr) -> Result<bool, Halt> {
+        let holds = |session: &Session| session.monitor.frame(TESTER).with(&self.locals).holds(condition) == Ok(true);
+        self.session.until(limit, holds).await
+    }
+
+    fn value(&self, expr: &Expr) -> Result<u64, Overflow> {
+        self.session.monitor.frame(TESTER).with(&self.locals).eval(expr)
+    }
+
+    fn generator(&mut self) -> Generator<'_> {
+        Generator { monitor: &mut self.session.monitor, from: TESTER, locals: &self.locals }
+    }
+}

@@ -1,0 +1,105 @@
+//! The server under test: finding it, noticing its death, and starting it again.
+
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use margay_models::tree::Scenario;
+use tokio::time::Instant;
+
+use super::attempt::{Attempt, Conclusion};
+use super::context::{Care, Context};
+use crate::implementation::Process;
+
+/// How long a program may take to start answering.
+const START_LIMIT: Duration = Duration::from_secs(20);
+/// How many probes must go unanswered before a server counts as absent.
+const PROBES: usize = 3;
+
+pub enum Server {
+    /// Someone else runs it, at one of these addresses.
+    At(Vec<SocketAddr>),
+    Started(Box<Process>),
+}
+
+impl Server {
+    pub(super) fn addresses(&self) -> Vec<SocketAddr> {
+        match self {
+            Server::At(addresses) => addresses.clone(),
+            Server::Started(process) => vec![process.address()],
+        }
+    }
+
+    /// Pins the run to the first address that answers, and makes sure that a connection can be established there.
+    pub(super) async fn reach(&mut self, context: &Context, probe: &Scenario) -> Result<Attempt, String> {
+        let deadline = Instant::now() + START_LIMIT;
+        let (addresses, mut silent) = (self.addresses(), 0);
+        loop {
+            let mut unreachable = true;
+            for address in &addresses {
+                context.address.set(*address);
+                let attempt = Attempt::run(context, probe, Care::Full).await;
+                match &attempt.conclusion {
+                    _ if !attempt.negotiated.is_empty() => return Ok(attempt),
+                    Conclusion::Inconclusive(_) if attempt.met_silence && !attempt.heard => {
+                        unreachable &= attempt.unreachable
+                    }
+                    Conclusion::Inconclusive(why) | Conclusion::Skipped(why) | Conclusion::Pass(why) => {
+                        return Err(format!("cannot connect to {address}: {why}"));
+                    }
+                    Conclusion::Faulty(fault) => {
+                        return Err(format!("cannot connect to {address}: {}", fault.observed));
+                    }
+                }
+            }
+            silent += addresses.len();
+            let address = addresses.iter().map(SocketAddr::to_string).collect::<Vec<_>>().join(" or ");
+            match self {
+                Server::At(_) if unreachable => return Err(format!("nothing listens on UDP at {address}")),
+                Server::At(_) if silent >= PROBES => return Err(format!("no answer from {address} over UDP")),
+                Server::At(_) => {}
+                Server::Started(process) => {
+                    if let Some(exit) = process.exit() {
+                        return Err(process.failed_to_start(&exit));
+                    }
+                    if Instant::now() > deadline {
+                        return Err(
+                            process.failed_to_start(&format!("did not answer within {} s", START_LIMIT.as_secs()))
+                        );
+                    }
+                    tokio::time::sleep(Duration::from_millis(1)).await;
+                }
+            }
+        }
+    }
+
+    /// How the server died, if it has.
+    pub(super) async fn death(&mut self, context: &Context, probe: &Scenario) -> Option<String> {
+        for _ in 0..PROBES {
+            let attempt = Attempt::run(context, probe, Care::Full).await;
+            if attempt.heard && !attempt.unreachable || !attempt.met_silence {
+                return None;
+            }
+            if let Server::Started(process) = self
+                && let Some(exit) = process.wait_for_exit(Duration::from_millis(100)).await
+            {
+                return Some(format!("the server {exit}"));
+            }
+            if attempt.unreachable {
+                return Some("the server's port closed".into());
+            }
+        }
+        Some("the server stopped answering, even on new connections".into())
+    }
+
+    pub(super) async fn restart(&mut self, context: &Context, probe: &Scenario) -> Result<(), String> {
+        let Server::Started(process) = self else { return Err("the server died, and margay cannot restart it".into()) };
+        process.restart().await.map_err(|error| error.to_string())?;
+        self.reach(context, probe).await.map(drop)
+    }
+
+    pub async fn stop(self) {
+        if let Server::Started(mut process) = self {
+            process.stop().await;
+        }
+    }
+}

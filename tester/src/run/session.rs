@@ -1,0 +1,231 @@
+//! One connection: a link, a shim, and the monitor that judges every event on it.
+
+use std::io;
+use std::time::Duration;
+
+use margay_models::Event;
+use margay_models::run::Monitor;
+use margay_models::tree::{Answers, RuleId, Strength};
+use margay_shims::link::Link;
+use margay_shims::{Ending, Io, Shim};
+use tokio::sync::SemaphorePermit;
+use tokio::time::Instant;
+
+use super::context::{Care, Context};
+use super::trace::Trace;
+use crate::protocol::TESTER;
+
+/// Limits on one connection, whatever the peer sends.
+const MAX_EVENTS: usize = 200_000;
+const MAX_BYTES: usize = 16 << 20;
+const MAX_LIFETIME: Duration = Duration::from_secs(20);
+/// How many datagrams are read before the other connections get their turn.
+const BATCH: usize = 32;
+/// Waits are counted in steps of this, so that a stall of our own does not use them up.
+const TICK: Duration = Duration::from_millis(25);
+
+/// Why a connection can go no further.
+#[derive(Debug, Clone)]
+pub(super) enum Halt {
+    Closed {
+        code: u64,
+        reason: String,
+    },
+    /// The network says that nothing listens.
+    Unreachable,
+    /// A reason that is no verdict on the peer.
+    Trouble(String),
+}
+
+/// An event that broke a rule.
+pub(super) struct Breach {
+    pub rule: RuleId,
+    pub sure: bool,
+    pub event: Event,
+    /// Its position in the trace.
+    pub at: usize,
+}
+
+pub(super) struct Session<'c> {
+    pub context: &'c Context,
+    pub care: Care,
+    pub shim: Box<dyn Shim>,
+    pub monitor: Monitor,
+    pub trace: Trace,
+    /// The first breach of each rule, by the tester and by the peer.
+    pub own: Vec<Breach>,
+    pub theirs: Vec<Breach>,
+    /// What the peer may answer because of the tester's illegal events, and because of any.
+    pub excuses: Answers,
+    pub risks: Answers,
+    /// When the peer last sent anything.
+    pub heard: Option<Duration>,
+    link: Link,
+    permit: Option<SemaphorePermit<'c>>,
+    start: Instant,
+    first_sent: Option<Duration>,
+    events: Vec<Event>,
+    buffer: Vec<u8>,
+    events_judged: usize,
+    bytes_received: usize,
+}
+
+impl From<io::Error> for Halt {
+    fn from(error: io::Error) -> Halt {
+        match error.kind() {
+            io::ErrorKind::ConnectionRefused | io::ErrorKind::ConnectionReset => Halt::Unreachable,
+            _ => Halt::Trouble(format!("margay's socket failed: {error}")),
+        }
+    }
+}
+
+impl From<margay_models::run::Fault> for Halt {
+    fn from(fault: margay_models::run::Fault) -> Halt {
+        Halt::Trouble(format!("the model is at fault: {fault}"))
+    }
+}
+
+impl<'c> Session<'c> {
+    pub async fn open(context: &'c Context, care: Care) -> Result<Session<'c>, Halt> {
+        let permit = context.admit().await;
+        Ok(Session {
+            context,
+            care,
+            shim: (context.dial)(),
+            monitor: Monitor::new(context.model.clone(), Some(TESTER))?,
+            trace: Trace::default(),
+            own: Vec::new(),
+            theirs: Vec::new(),
+            excuses: Answers::default(),
+            risks: Answers::default(),
+            heard: None,
+            link: Link::connect(context.address.get())?,
+            permit,
+            start: Instant::now(),
+            first_sent: None,
+            events: Vec::new(),
+            buffer: Vec::new(),
+            events_judged: 0,
+            bytes_received: 0,
+        })
+    }
+
+    pub fn now(&self) -> Duration {
+        self.start.elapsed()
+    }
+
+    /// Sends all that the shim has ready.
+    pub async fn flush(&mut self) -> Result<(), Halt> {
+        loop {
+            let now = self.now();
+            let mut io = Io { now, blobs: &mut self.monitor.blobs, events: &mut self.events };
+            let Some(datagram) = self.shim.transmit(&mut io) else { return Ok(()) };
+            self.first_sent.get_or_insert(now);
+            self.link.send(&datagram).await?;
+            self.judge(now)?;
+        }
+    }
+
+    /// Keeps the connection going until `done`, and says whether that came within `limit`.
+    pub async fn until(&mut self, limit: Duration, done: impl Fn(&Self) -> bool) -> Result<bool, Halt> {
+        let (mut waited, mut last) = (Duration::ZERO, self.now());
+        loop {
+            self.receive()?;
+            self.flush().await?;
+            match self.shim.ending() {
+                Some(Ending::Closed { code, reason }) => {
+                    return Err(Halt::Closed { code: *code, reason: reason.clone() });
+                }
+                Some(Ending::Stuck(reason)) => return Err(Halt::Trouble(reason.clone())),
+                None if done(self) => return Ok(true),
+                None => {}
+            }
+            let now = self.now();
+            waited += (now - std::mem::replace(&mut last, now)).min(TICK * 2);
+            if waited >= limit {
+                return Ok(false);
+            }
+            if now > MAX_LIFETIME + self.context.allowance() * 20 {
+                return Err(Halt::Trouble(format!("the connection took more than {} s", now.as_secs())));
+            }
+            if now > self.heard.unwrap_or(TICK * 2) + TICK + self.context.allowance() {
+                self.rest();
+            }
+            let timer = self.shim.timer().map_or(TICK, |timer| timer.saturating_sub(now));
+            if let Ok(ready) = tokio::time::timeout(timer.min(TICK).min(limit - waited), self.link.readable()).await {
+                ready?;
+            }
+        }
+    }
+
+    /// Waits for the shim's actions and fences, and names what never came.
+    pub async fn catch_up(&mut self) -> Result<Option<&'static str>, Halt> {
+        self.until(self.context.patience(self.care), |session| session.shim.awaiting().is_none()).await?;
+        Ok(self.shim.awaiting())
+    }
+
+    /// Lets another connection be busy, since this one is about to idle.
+    pub fn rest(&mut self) {
+        self.permit = None;
+    }
+
+    pub async fn leave(mut self) {
+        self.shim.leave();
+        // The verdict is in, and the peer's idle timer does the rest if this fails.
+        let _ = self.flush().await;
+    }
+
+    fn receive(&mut self) -> Result<(), Halt> {
+        for _ in 0..BATCH {
+            if !self.link.try_receive(&mut self.buffer)? {
+                break;
+            }
+            let now = self.now();
+            if let (None, Some(sent)) = (self.heard.replace(now), self.first_sent) {
+                self.context.note_latency(now - sent);
+            }
+            self.shim.receive(&self.buffer, &mut Io { now, blobs: &mut self.monitor.blobs, events: &mut self.events });
+            self.bytes_received += self.buffer.len();
+            self.judge(now)?;
+            if self.events_judged > MAX_EVENTS || self.bytes_received > MAX_BYTES {
+                let limits = format!("{MAX_EVENTS} events or {} MiB", MAX_BYTES >> 20);
+                return Err(Halt::Trouble(format!("the server sent more than {limits} on one connection")));
+            }
+        }
+        Ok(())
+    }
+
+    /// Judges the events of one datagram.
+    fn judge(&mut self, now: Duration) -> Result<(), Halt> {
+        let model = &self.context.model;
+        let (first, mut notable) = (self.trace.len(), false);
+        for (index, event) in self.events.iter().enumerate() {
+            let judgement = self.monitor.observe(event, now)?;
+            if event.from == TESTER {
+                self.risks.extend(&judgement.risks);
+                if !judgement.violations.is_empty() {
+                    self.excuses.extend(&judgement.excuses);
+                }
+            }
+            let breaches = if event.from == TESTER { &mut self.own } else { &mut self.theirs };
+            for violation in judgement.violations {
+                let counts = event.from == TESTER || violation.sure && model[violation.rule].strength != Strength::May;
+                if counts && breaches.iter().all(|breach| breach.rule != violation.rule) {
+                    breaches.push(Breach {
+                        rule: violation.rule,
+                        sure: violation.sure,
+                        event: event.clone(),
+                        at: first + index,
+                    });
+                    notable = true;
+                }
+            }
+        }
+        let (packets, frames) = self.shim.tally(&self.events);
+        self.context.packets.update(|count| count + packets);
+        self.context.frames.update(|count| count + frames);
+        self.events_judged += self.events.len();
+        self.trace.record(now, self.events.drain(..), notable || self.shim.ending().is_some());
+        Ok(())
+    }
+}

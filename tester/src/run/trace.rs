@@ -1,0 +1,118 @@
+//! The events of a connection, and the few packets of them that explain a fault.
+
+use std::time::Duration;
+
+use margay_models::{Blobs, Event};
+use margay_shims::{Phrase, Shim};
+
+use crate::results::TraceLine;
+
+/// Past this many events, only notable datagrams are kept.
+const MAX_EVENTS: usize = 5_000;
+/// How many packets are shown: of the scenario's own before the mark, of any just before it, and after it.
+const LANDMARKS: usize = 4;
+const BEFORE: usize = 1;
+const AFTER: usize = 5;
+/// How many frames of a packet are named, beside a marked one.
+const MAX_PHRASES: usize = 6;
+
+#[derive(Default)]
+pub(super) struct Trace {
+    events: Vec<(Duration, Event)>,
+    /// The positions at which the scenario sent something.
+    landmarks: Vec<usize>,
+}
+
+/// The event that an excerpt is about.
+pub(super) struct Mark {
+    pub at: usize,
+    pub note: &'static str,
+    /// Whether what followed matters too.
+    pub with_sequel: bool,
+}
+
+impl Trace {
+    pub fn len(&self) -> usize {
+        self.events.len()
+    }
+
+    pub fn record(&mut self, now: Duration, events: impl Iterator<Item = Event>, notable: bool) {
+        if notable || self.events.len() < MAX_EVENTS {
+            self.events.extend(events.map(|event| (now, event)));
+        }
+    }
+
+    /// Notes that the next packet is one that the scenario asked for.
+    pub fn landmark(&mut self) {
+        self.landmarks.push(self.events.len());
+    }
+
+    pub fn last_landmark(&self) -> usize {
+        self.landmarks.last().copied().unwrap_or(0)
+    }
+
+    /// The position of the last event at this time that `wanted` picks.
+    pub fn find(&self, time: Duration, wanted: impl Fn(&Event) -> bool) -> Option<usize> {
+        self.events.iter().rposition(|(at, event)| *at == time && wanted(event))
+    }
+
+    pub fn excerpt(&self, mark: &Mark, shim: &dyn Shim, blobs: &Blobs) -> Vec<TraceLine> {
+        let lines = self.lines(mark, shim, blobs);
+        // A position stands for the packet that holds it, or for the next one if it lies between two.
+        let line_of =
+            |at: usize| lines.iter().position(|(last, _)| at <= *last).unwrap_or(lines.len().saturating_sub(1));
+        let marked = line_of(mark.at);
+        let landmarks = self.landmarks.iter().rev().map(|at| line_of(*at)).filter(|line| *line < marked);
+        let mut shown: Vec<usize> = landmarks.take(LANDMARKS).collect();
+        match mark.with_sequel {
+            true => shown.extend((marked..=marked + AFTER).chain([lines.len().saturating_sub(1)])),
+            false => shown.extend(marked.saturating_sub(BEFORE)..=marked),
+        }
+        shown.sort_unstable();
+        shown.dedup();
+
+        let line = |index: &usize| {
+            let after_gap = *index != shown[0] && !shown.contains(&(index - 1));
+            Some(TraceLine {
+                note: (*index == marked).then(|| mark.note.into()),
+                after_gap,
+                ..lines.get(*index)?.1.clone()
+            })
+        };
+        shown.iter().filter_map(line).collect()
+    }
+
+    /// One line for each packet, with the position of the last event that it describes.
+    fn lines(&self, mark: &Mark, shim: &dyn Shim, blobs: &Blobs) -> Vec<(usize, TraceLine)> {
+        let mut lines: Vec<(usize, TraceLine)> = Vec::new();
+        let mut phrases = 0;
+        for (at, (time, event)) in self.events.iter().enumerate() {
+            match (shim.describe(event, blobs, at == mark.at), lines.last_mut()) {
+                (Some(Phrase::Packet(packet, contents)), _) => {
+                    let milliseconds = time.as_micros() as f64 / 1000.0;
+                    lines.push((
+                        at,
+                        TraceLine { milliseconds, from: event.from, packet, contents, note: None, after_gap: false },
+                    ));
+                    phrases = 0;
+                }
+                (Some(Phrase::Content(words)), Some((last, line))) => {
+                    (*last, phrases) = (at, phrases + 1);
+                    let words = if phrases <= MAX_PHRASES || at == mark.at { &words } else { "…" };
+                    if !(words == "…" && line.contents.ends_with('…')) {
+                        line.contents += if line.contents.is_empty() {
+                            ""
+                        } else if phrases == 1 {
+                            " "
+                        } else {
+                            ", "
+                        };
+                        line.contents += words;
+                    }
+                }
+                _ => {}
+            }
+        }
+        lines
+    }
+}

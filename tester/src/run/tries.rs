@@ -1,0 +1,113 @@
+//! Tries a case until its verdict can be trusted.
+//!
+//! One illegal packet from the peer is proof. Any other fault must show in three tries, and in none may the peer do
+//! right.
+
+use futures_util::future::join_all;
+use margay_models::tree::Scenario;
+
+use super::attempt::{Attempt, Conclusion};
+use super::context::{Care, Context};
+use super::fault::{Fault, Subject};
+use crate::results::{CaseResult, Verdict};
+
+const CONFIRMATIONS: usize = 3;
+/// Tries that came to nothing are made up for, up to this many in all.
+const MAX_TRIES: usize = 5;
+
+pub(super) struct Tried {
+    pub result: CaseResult,
+    /// The fault that is the case's verdict, if it has one.
+    pub own: Option<Fault>,
+    /// The other confirmed faults.
+    pub sightings: Vec<Fault>,
+    pub met_silence: bool,
+}
+
+impl Tried {
+    pub async fn run(context: &Context, case: &Scenario) -> Tried {
+        let mut attempts = vec![Attempt::run(context, case, Care::Full).await];
+        // A walk would choose otherwise the next time, so what it sent is what is tried again.
+        let unproven = attempts[0].faults().find(|fault| !matches!(fault.subject, Subject::Sent(_)));
+        let again = match unproven.filter(|_| case.broken_rule().is_none()) {
+            Some(fault) if case.has_walk() => Scenario { name: case.name.clone(), ..fault.scenario.clone() },
+            _ => case.clone(),
+        };
+        loop {
+            let more = wanted(&attempts).min(MAX_TRIES - attempts.len());
+            if more == 0 || attempts.iter().any(|attempt| attempt.unreachable) {
+                return Tried::from_attempts(case, &attempts);
+            }
+            attempts.extend(join_all((0..more).map(|_| Attempt::run(context, &again, Care::Full))).await);
+        }
+    }
+
+    /// A case that was not run.
+    pub fn untried(case: &Scenario, reason: &str) -> Tried {
+        let result =
+            CaseResult { id: case.name.clone(), verdict: Verdict::Inconclusive, reason: reason.into(), tries: 0 };
+        Tried { result, own: None, sightings: Vec::new(), met_silence: false }
+    }
+
+    pub fn faults(&self) -> impl Iterator<Item = &Fault> {
+        self.own.iter().chain(&self.sightings)
+    }
+
+    fn from_attempts(case: &Scenario, attempts: &[Attempt]) -> Tried {
+        let tries = attempts.len();
+        let confirm = |fault: &Fault| match (fault.subject, support(fault, attempts)) {
+            (Subject::Sent(_), _) => Some(fault.clone()),
+            (_, Some(seen @ CONFIRMATIONS..)) => {
+                Some(Fault { observed: format!("{} ({seen} of {tries} tries)", fault.observed), ..fault.clone() })
+            }
+            _ => None,
+        };
+        let mut sightings: Vec<Fault> = Vec::new();
+        for fault in attempts.iter().flat_map(|attempt| &attempt.sightings) {
+            if !sightings.iter().any(|known| known.is_like(fault)) {
+                sightings.extend(confirm(fault));
+            }
+        }
+
+        let conclusions = || attempts.iter().map(|attempt| &attempt.conclusion);
+        let faults =
+            || conclusions().filter_map(|c| if let Conclusion::Faulty(fault) = c { Some(&**fault) } else { None });
+        let own = faults().find_map(confirm);
+        let doubt = attempts.iter().flat_map(Attempt::faults).find(|fault| confirm(fault).is_none()).map(|fault| {
+            let seen = attempts.iter().filter(|attempt| attempt.faults().any(|other| other.is_like(fault))).count();
+            format!("in only {seen} of {tries} tries, {}", fault.observed)
+        });
+        let ranked = conclusions().filter_map(|conclusion| match conclusion {
+            Conclusion::Pass(reason) => Some((Verdict::Pass, reason)),
+            Conclusion::Skipped(reason) => Some((Verdict::Skipped, reason)),
+            Conclusion::Inconclusive(reason) => Some((Verdict::Inconclusive, reason)),
+            Conclusion::Faulty(_) => None,
+        });
+        let (verdict, reason) = match (&own, ranked.min(), doubt) {
+            (Some(fault), ..) => (fault.verdict, fault.observed.clone()),
+            (_, Some((Verdict::Pass, reason)), Some(doubt)) => (Verdict::Pass, format!("{reason}; {doubt}")),
+            (.., Some(doubt)) => (Verdict::Inconclusive, doubt),
+            (_, best, None) => {
+                best.map_or((Verdict::Inconclusive, String::new()), |(verdict, why)| (verdict, why.clone()))
+            }
+        };
+        let met_silence = attempts.iter().any(|attempt| attempt.met_silence);
+        Tried { result: CaseResult { id: case.name.clone(), verdict, reason, tries }, own, sightings, met_silence }
+    }
+}
+
+/// How many attempts show the fault; `None` if one passed without it.
+fn support(fault: &Fault, attempts: &[Attempt]) -> Option<usize> {
+    let shows = |attempt: &&Attempt| attempt.faults().any(|other| other.is_like(fault));
+    let refutes = |attempt: &Attempt| matches!(attempt.conclusion, Conclusion::Pass(_)) && !shows(&attempt);
+    (!attempts.iter().any(refutes)).then(|| attempts.iter().filter(shows).count())
+}
+
+/// How many more tries would settle the case.
+fn wanted(attempts: &[Attempt]) -> usize {
+    let unproven = attempts.iter().flat_map(Attempt::faults).filter(|fault| !matches!(fault.subject, Subject::Sent(_)));
+    let for_faults =
+        unproven.filter_map(|fault| support(fault, attempts)).map(|seen| CONFIRMATIONS.saturating_sub(seen)).max();
+    let undecided = attempts.iter().all(|attempt| matches!(attempt.conclusion, Conclusion::Inconclusive(_)));
+    for_faults.unwrap_or(if undecided { CONFIRMATIONS.saturating_sub(attempts.len()) } else { 0 })
+}
