@@ -59,6 +59,6 @@ impl Model {
             kind: StepKind::Break { rule: id, pattern: Pattern { event, pins: reach.pattern.pins.clone() } },
         };
         let steps = reach.steps.iter().cloned().chain([last]).collect();
-        Scenario { name, doc: String::new(), span: rule.span, cites: Vec::new(), steps }
+        Scenario { name, doc: String::new(), span: rule.span, perilous: false, cites: Vec::new(), steps }
     }
 }

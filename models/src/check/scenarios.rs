@@ -45,6 +45,7 @@ impl<'a> Checker<'a> {
             name: file.qualify(&syntax.name.text),
             doc: syntax.doc.clone(),
             span: syntax.name.span,
+            perilous: syntax.perilous,
             cites: syntax.cites.clone(),
             steps: self.steps(&syntax.steps, Place::Top, &tester_scope())?,
         };

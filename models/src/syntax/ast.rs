@@ -151,6 +151,7 @@ pub struct Pattern {
 
 pub struct Scenario {
     pub name: Name,
+    pub perilous: bool,
     pub doc: String,
     pub cites: Vec<Citation>,
     pub steps: Vec<Step>,

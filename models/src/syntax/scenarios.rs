@@ -8,7 +8,13 @@ const STEPS: &[&str] = &["send", "break", "walk", "let", "while", "if", "need", 
 
 impl Cursor<'_> {
     pub fn scenario(&mut self, doc: String) -> Checked<Scenario> {
-        Ok(Scenario { doc, name: self.dotted()?, cites: self.cites()?, steps: self.steps()? })
+        Ok(Scenario {
+            doc,
+            name: self.dotted()?,
+            perilous: self.eat("perilous"),
+            cites: self.cites()?,
+            steps: self.steps()?,
+        })
     }
 
     pub fn steps(&mut self) -> Checked<Vec<Step>> {

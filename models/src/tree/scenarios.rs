@@ -31,6 +31,8 @@ pub struct Scenario {
     pub name: String,
     pub doc: String,
     pub span: Span,
+    /// It is known to kill some implementations, so it runs alone, after all others.
+    pub perilous: bool,
     pub cites: Vec<Citation>,
     pub steps: Vec<Step>,
 }

@@ -59,7 +59,10 @@ impl Vocabulary {
         let span = |low: i128, high: i128| if low == high { low.to_string() } else { format!("{low}..{high}") };
         let name = self.model[frame.kind].name.to_uppercase();
         let words = match (frame.kind, self.close_of(frame)) {
-            (kind, _) if kind == self.padding.kind && !in_full => return None,
+            (kind, _) if kind == self.padding.kind && !in_full && field(w.level) == Level::Initial as u64 => {
+                return None;
+            }
+            (kind, _) if kind == self.padding.kind => name,
             _ if field(w.truncated) == 1 => name,
             (kind, _) if kind == self.ack.kind => {
                 let high = i128::from(field(self.ack.largest));

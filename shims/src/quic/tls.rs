@@ -8,7 +8,9 @@ use rustls::crypto::CryptoProvider;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::quic::{ClientConnection, Connection, KeyChange, ServerConnection, Space, Version};
 use rustls::sign::{CertifiedKey, SingleCertAndKey};
-use rustls::{ClientConfig, DigitallySignedStruct, Error, KeyLog, KeyLogFile, ServerConfig, SignatureScheme};
+use rustls::{
+    ClientConfig, DigitallySignedStruct, Error, KeyLog, KeyLogFile, ServerConfig, SignatureScheme, SupportedCipherSuite,
+};
 
 use super::endpoint::Settings;
 use super::{Level, Suite};
@@ -41,10 +43,14 @@ pub(super) struct Tls {
 }
 
 impl Tls {
-    /// With no `suite`, all three are offered.
+    /// `suite` is offered first, and with it only the suite of Initial packets. With none, all three are offered.
     pub fn new(settings: &Settings, suite: Option<Suite>, parameters: Vec<u8>) -> Result<Tls, Error> {
         let mut provider = crypto_provider();
-        provider.cipher_suites.retain(|offered| suite.is_none_or(|suite| u16::from(offered.suite()) == suite as u16));
+        let is = |offered: &SupportedCipherSuite, suite: Suite| u16::from(offered.suite()) == suite as u16;
+        provider
+            .cipher_suites
+            .retain(|offered| suite.is_none_or(|suite| is(offered, suite) || is(offered, Suite::Aes128Gcm)));
+        provider.cipher_suites.sort_by_key(|offered| !is(offered, suite.unwrap_or(Suite::Aes128Gcm)));
         let (provider, secrets) = (Arc::new(provider), Arc::new(Secrets::default()));
         let versions = [&rustls::version::TLS13];
         let alpn = settings.alpn.iter().map(|name| name.as_bytes().to_vec()).collect();

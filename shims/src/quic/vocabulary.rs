@@ -87,8 +87,8 @@ vocabulary! {
     unknown_frame { r#type, rest }
 
     tls_message { level, r#type, end, body }
-    client_hello { end, aes_128 }
-    server_hello { end, retry }
+    client_hello { end }
+    server_hello { end, suite, retry }
     parameter { id, truncated, overlong }
     initial_max_data { value }
     initial_max_stream_data_bidi_local { value }

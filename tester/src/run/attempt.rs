@@ -93,7 +93,7 @@ impl<'c> Trial<'c> {
             self.await_obligations(&mut script).await
         };
         let played = played.await;
-        let verdict = self.legal_end(&script, played.map(drop), &self.case.name);
+        let verdict = self.legal_end(&script, played, &self.case.name);
         self.close(script, &self.case.name, true).await;
         verdict.map(|()| Conclusion::Pass("the server took it all".into()))
     }
@@ -198,10 +198,6 @@ impl<'c> Trial<'c> {
             if provoked.must_drop {
                 let linger = self.context.linger(self.care);
                 script.session.until(linger, |session| session.shim.uptake() >= Uptake::Answered).await?;
-                // The answer that would have shown a packet to be processed must come when it is.
-                if !self.await_obligations(&mut script).await? {
-                    return Err(trouble("the server did not answer all of it"));
-                }
             }
             Ok(())
         };
@@ -214,13 +210,16 @@ impl<'c> Trial<'c> {
         })
     }
 
-    /// Waits for the peer to meet what it now owes, and says whether it did.
-    async fn await_obligations(&mut self, script: &mut Script<'c>) -> Result<bool, Stop> {
+    /// Waits for the peer to meet what it now owes.
+    async fn await_obligations(&mut self, script: &mut Script<'c>) -> Result<(), Stop> {
         let (model, asked) = (&self.context.model, script.session.now());
         let owed =
             |session: &Session| session.monitor.pending().filter(|p| p.debtor != TESTER && p.since <= asked).min();
         while let Some(pending) = owed(&script.session) {
-            let time = pending.due.saturating_sub(script.session.now()).saturating_add(self.context.allowance());
+            let time = match self.care {
+                Care::Full => pending.due.saturating_sub(script.session.now()).saturating_add(self.context.allowance()),
+                Care::Hasty => self.context.linger(Care::Hasty),
+            };
             if script.session.until(time, |session| owed(session) != Some(pending)).await? {
                 continue;
             }
@@ -237,10 +236,10 @@ impl<'c> Trial<'c> {
                 let mark = Mark { at, note: "calls for an answer", with_sequel: true };
                 let subject = (Subject::Overdue(pending.rule), verdict_for(rule.strength));
                 self.attempt.sightings.push(self.fault(script, &rule.name, subject, words, mark));
-                return Ok(false);
+                break;
             }
         }
-        Ok(true)
+        Ok(())
     }
 
     /// Judges the end of a connection on which the tester meant to break no rule.

@@ -80,7 +80,7 @@ impl<'m> Demand<'m> {
                 return match self.may_close_with(sequel) || self.duty.is_none() {
                     true => Ruling::Right(closed),
                     false if self.accepted.codes.is_empty() => Ruling::Wrong(format!("the server {closed}")),
-                    false => Ruling::WrongCode(format!("the server {closed}")),
+                    false => Ruling::WrongCode(format!("the server {closed}, which fits no rule that was broken")),
                 };
             }
             _ if self.duty.is_none() => return Ruling::Right("no answer is demanded".into()),

@@ -1,13 +1,15 @@
 //! Running cases against a live server.
 //!
 //! From the bottom: a `session` is one connection, a `script` plays a scenario on it, an `attempt` is one try of a
-//! case with its twin, `tries` repeats that until it is sure, and the `suite` runs all cases and gathers `findings`.
+//! case with its twin, `tries` repeats that until it is sure, `rounds` runs many cases at once, and the
+//! `suite` gathers their `findings`.
 
 mod attempt;
 mod context;
 mod demand;
 mod fault;
 mod findings;
+mod rounds;
 mod script;
 mod server;
 mod session;
@@ -15,6 +17,7 @@ mod shrink;
 mod suite;
 mod trace;
 mod tries;
+mod wording;
 
 pub use demand::spell_duty;
 pub use server::Server;

@@ -48,7 +48,7 @@ pub(super) async fn shrink(context: &Context, fault: Fault) -> Fault {
     if steps.len() == fault.scenario.steps.len() {
         return fault;
     }
-    let confirmed = Tried::run(context, &with_steps(&steps)).await;
+    let confirmed = Tried::confirm(context, &with_steps(&steps)).await;
     let shorter = confirmed.faults().find(|other| other.is_like(&fault));
     shorter.map_or(fault.clone(), |found| Fault { scenario: with_steps(&steps), ..found.clone() })
 }

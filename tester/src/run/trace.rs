@@ -12,7 +12,7 @@ const MAX_EVENTS: usize = 5_000;
 /// How many packets are shown: of the scenario's own before the mark, of any just before it, and after it.
 const LANDMARKS: usize = 4;
 const BEFORE: usize = 1;
-const AFTER: usize = 5;
+const AFTER: usize = 7;
 /// How many frames of a packet are named, beside a marked one.
 const MAX_PHRASES: usize = 6;
 
@@ -65,7 +65,12 @@ impl Trace {
         let landmarks = self.landmarks.iter().rev().map(|at| line_of(*at)).filter(|line| *line < marked);
         let mut shown: Vec<usize> = landmarks.take(LANDMARKS).collect();
         match mark.with_sequel {
-            true => shown.extend((marked..=marked + AFTER).chain([lines.len().saturating_sub(1)])),
+            true => {
+                // Up to the peer's second packet, and then its last.
+                let mut answers = (marked + 1..lines.len()).filter(|line| lines[*line].1.from != lines[marked].1.from);
+                let (last, second) = (answers.clone().next_back(), answers.nth(1));
+                shown.extend((marked..=second.or(last).unwrap_or(usize::MAX).min(marked + AFTER)).chain(last));
+            }
             false => shown.extend(marked.saturating_sub(BEFORE)..=marked),
         }
         shown.sort_unstable();

@@ -26,7 +26,17 @@ pub(super) struct Tried {
 
 impl Tried {
     pub async fn run(context: &Context, case: &Scenario) -> Tried {
-        let mut attempts = vec![Attempt::run(context, case, Care::Full).await];
+        Tried::go_on(context, case, vec![Attempt::run(context, case, Care::Full).await]).await
+    }
+
+    /// For a case that is expected to show a fault: all the tries that would confirm it, at once.
+    pub async fn confirm(context: &Context, case: &Scenario) -> Tried {
+        let attempts = (0..CONFIRMATIONS).map(|_| Attempt::run(context, case, Care::Full));
+        Tried::go_on(context, case, join_all(attempts).await).await
+    }
+
+    /// Adds to at least one attempt as many as the verdict needs.
+    pub async fn go_on(context: &Context, case: &Scenario, mut attempts: Vec<Attempt>) -> Tried {
         // A walk would choose otherwise the next time, so what it sent is what is tried again.
         let unproven = attempts[0].faults().find(|fault| !matches!(fault.subject, Subject::Sent(_)));
         let again = match unproven.filter(|_| case.broken_rule().is_none()) {

@@ -6,9 +6,9 @@ use super::Decoder;
 use super::assembly::Assembly;
 use super::frames::Place;
 use crate::Io;
+use crate::quic::Level;
 use crate::quic::application::Protocol;
 use crate::quic::vocabulary::set;
-use crate::quic::{Level, Suite};
 use crate::wire::{Reader, padded_slice, read_fields};
 
 /// How much of each CRYPTO stream is read.
@@ -59,17 +59,16 @@ impl Decoder {
         match (from, place.level, kind) {
             (Side::Client, Level::Initial, CLIENT_HELLO) => {
                 let (_version_and_random, _session) = (body.take(2 + 32)?, body.prefixed(1)?);
-                let (suites, _compression) = (body.prefixed(2)?, body.prefixed(1)?);
-                let aes_128 = suites.chunks(2).any(|suite| suite == (Suite::Aes128Gcm as u16).to_be_bytes());
-                let w = &words.client_hello;
-                io.events.push(words.event(w.kind, from, [(w.end, end), (w.aes_128, aes_128.into())]));
+                let (_suites, _compression) = (body.prefixed(2)?, body.prefixed(1)?);
+                io.events.push(words.event(words.client_hello.kind, from, [(words.client_hello.end, end)]));
                 self.parameters(from, extension(body, TRANSPORT_PARAMETERS)?, io);
             }
             (Side::Server, Level::Initial, SERVER_HELLO) => {
-                let (_version, random) = (body.take(2)?, body.take(32)?);
+                let (_version, random, _session, suite) =
+                    (body.take(2)?, body.take(32)?, body.prefixed(1)?, body.uint(2)?);
                 let retry = random == ring::digest::digest(&ring::digest::SHA256, b"HelloRetryRequest").as_ref();
                 let w = &words.server_hello;
-                io.events.push(words.event(w.kind, from, [(w.end, end), (w.retry, retry.into())]));
+                io.events.push(words.event(w.kind, from, [(w.end, end), (w.suite, suite), (w.retry, retry.into())]));
             }
             (Side::Server, Level::Handshake, ENCRYPTED_EXTENSIONS) => {
                 self.parameters(from, extension(body, TRANSPORT_PARAMETERS)?, io);

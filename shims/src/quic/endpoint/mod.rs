@@ -140,7 +140,7 @@ impl Shim for Endpoint {
                 self.before_hello(action).map(|()| self.scid = random_bytes(*length as u8 as usize))?
             }
             ("omit", [id]) => self.before_hello(action).map(|()| self.parameters.omit(*id))?,
-            ("cipher", [id]) => {
+            ("prefer_cipher", [id]) => {
                 self.before_hello(action)?;
                 self.suite =
                     Some(Suite::from_id(*id).ok_or_else(|| Refusal(format!("{id:#x} is no cipher suite of QUIC")))?);

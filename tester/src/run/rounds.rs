@@ -1,0 +1,201 @@
+//! Runs many cases at once, and finds the one to blame if the server dies.
+
+use std::cell::{Cell, RefCell};
+use std::time::Duration;
+
+use futures_util::StreamExt;
+use futures_util::future::join_all;
+use margay_models::tree::Scenario;
+use tokio::sync::{Mutex, Notify};
+use tokio::time::Instant;
+
+use super::attempt::Attempt;
+use super::context::{Care, Context};
+use super::fault::{Fault, Subject};
+use super::tries::Tried;
+use super::{Progress, Server};
+use crate::results::Verdict;
+
+/// A case that ended this shortly before the last sign of life may still be what killed the server.
+const SUSPICION: Duration = Duration::from_millis(100);
+/// After this many deaths that no single case explains, the run gives up.
+const MAX_UNEXPLAINED: usize = 3;
+
+pub(super) type Outcomes<'a> = Vec<(&'a Scenario, Tried)>;
+
+pub(super) struct Rounds<'a> {
+    context: &'a Context,
+    server: &'a mut Server,
+    probe: &'a Scenario,
+    progress: &'a dyn Fn(Progress),
+    finished: usize,
+    /// Why no more cases can be run.
+    hopeless: Option<String>,
+    /// Deaths that no single case explains.
+    pub unexplained: Vec<Fault>,
+}
+
+struct Death<'a> {
+    how: String,
+    suspects: Vec<&'a Scenario>,
+}
+
+impl<'a> Rounds<'a> {
+    pub fn new(
+        context: &'a Context,
+        server: &'a mut Server,
+        probe: &'a Scenario,
+        progress: &'a dyn Fn(Progress),
+    ) -> Self {
+        Rounds { context, server, probe, progress, finished: 0, hopeless: None, unexplained: Vec::new() }
+    }
+
+    pub fn is_alive(&self) -> bool {
+        self.hopeless.is_none()
+    }
+
+    /// Gives every case a verdict.
+    pub async fn run(&mut self, mut waiting: Vec<&'a Scenario>, jobs: usize) -> Outcomes<'a> {
+        let mut done = Vec::new();
+        while self.is_alive()
+            && let Some(Death { how, mut suspects }) = self.round(&mut waiting, jobs, &mut done).await
+        {
+            let killers = match (self.hunt(&suspects).await, &suspects[..]) {
+                (Ok(killers), _) => killers,
+                (Err(reason), alone) => {
+                    self.hopeless = Some(reason);
+                    let alone = if let [case] = alone { Some(*case) } else { None };
+                    Vec::from_iter(
+                        alone.map(|case| (case, killed(case, format!("{how}, with no other case running"), 1))),
+                    )
+                }
+            };
+            if killers.is_empty() {
+                let names: Vec<&str> = suspects.iter().map(|case| case.name.as_str()).collect();
+                let names =
+                    if names.is_empty() { "the shorter forms of its other faults".into() } else { names.join(", ") };
+                let scenario =
+                    Scenario { name: "server.died".into(), steps: Vec::new(), cites: Vec::new(), ..self.probe.clone() };
+                self.unexplained.push(death_fault(scenario, format!("{how}; the suspects are {names}")));
+            }
+            if self.unexplained.len() >= MAX_UNEXPLAINED {
+                self.hopeless = Some("the server keeps dying".into());
+            }
+            suspects.retain(|suspect| killers.iter().all(|(killer, _)| killer.name != suspect.name));
+            waiting.append(&mut suspects);
+            done.extend(killers);
+        }
+        let reason = self.hopeless.as_deref().unwrap_or_default();
+        done.extend(waiting.into_iter().map(|case| (case, Tried::untried(case, reason))));
+        self.finished += done.len();
+        done
+    }
+
+    /// Runs cases until none waits, or until the server dies.
+    async fn round(
+        &mut self,
+        waiting: &mut Vec<&'a Scenario>,
+        jobs: usize,
+        done: &mut Outcomes<'a>,
+    ) -> Option<Death<'a>> {
+        let (context, probe, server) = (self.context, self.probe, Mutex::new(&mut *self.server));
+        let (death, died, last_alive) = (RefCell::new(None), Notify::new(), Cell::new(Instant::now()));
+        let check = async || {
+            let (asked, mut server) = (Instant::now(), server.lock().await);
+            // A probe that began after the question answers it too.
+            if death.borrow().is_none() && last_alive.get() < asked {
+                let began = Instant::now();
+                match server.death(context, probe).await {
+                    None => last_alive.set(began),
+                    found => {
+                        death.replace(found);
+                        died.notify_one();
+                    }
+                }
+            }
+        };
+        let (started, ended) = (Cell::new(0), RefCell::new(Vec::new()));
+        let one = async |(index, case): (usize, &&'a Scenario)| {
+            if death.borrow().is_some() {
+                return;
+            }
+            started.set(index + 1);
+            let tried = Tried::run(context, case).await;
+            let doubtful = tried.met_silence || case.perilous;
+            ended.borrow_mut().push((index, tried, Instant::now()));
+            (self.progress)(Progress::Cases(self.finished + done.len() + ended.borrow().len()));
+            if doubtful {
+                check().await;
+            }
+        };
+        tokio::select! {
+            () = futures_util::stream::iter(waiting.iter().enumerate()).for_each_concurrent(jobs, one) => check().await,
+            () = died.notified() => {}
+        }
+
+        let (death, ended) = (death.take(), ended.take());
+        let last_sign = ended.iter().filter(|(_, tried, _)| !tried.met_silence).map(|(.., end)| *end).max();
+        let mut suspects: Vec<Option<&Scenario>> = waiting.drain(..started.get()).map(Some).collect();
+        for (index, tried, end) in ended {
+            let recent = tried.met_silence || Some(end + SUSPICION) > last_sign;
+            if death.is_none() || end < last_alive.get() || !recent {
+                done.extend(suspects[index].take().map(|case| (case, tried)));
+            }
+        }
+        Some(Death { how: death?, suspects: suspects.into_iter().flatten().collect() })
+    }
+
+    /// Restarts the server, and halves the suspects down to those that kill it alone, twice over.
+    async fn hunt(&mut self, suspects: &[&'a Scenario]) -> Result<Outcomes<'a>, String> {
+        self.server.restart(self.context, self.probe).await?;
+        let (mut killers, mut groups) = (Vec::new(), vec![suspects]);
+        while let Some(group) = groups.pop() {
+            match group {
+                [case] => {
+                    if self.kills(group).await?.is_some()
+                        && let Some(how) = self.kills(group).await?
+                    {
+                        killers.push((
+                            *case,
+                            killed(case, format!("{how} (2 of 2 tries, with no other case running)"), 2),
+                        ));
+                    }
+                }
+                [_, _, ..] if self.kills(group).await?.is_some() => {
+                    groups.extend(group.chunks(group.len().div_ceil(2)))
+                }
+                _ => {}
+            }
+        }
+        Ok(killers)
+    }
+
+    /// How the server dies of these cases, if it does. It is then started again.
+    async fn kills(&mut self, cases: &[&Scenario]) -> Result<Option<String>, String> {
+        join_all(cases.iter().map(|case| Attempt::run(self.context, case, Care::Hasty))).await;
+        let death = self.server.death(self.context, self.probe).await;
+        if death.is_some() {
+            self.server.restart(self.context, self.probe).await?;
+        }
+        Ok(death)
+    }
+}
+
+fn killed(case: &Scenario, observed: String, tries: usize) -> Tried {
+    let mut tried = Tried::untried(case, &observed);
+    (tried.result.verdict, tried.result.tries) = (Verdict::Fail, tries);
+    Tried { own: Some(death_fault(case.clone(), observed)), ..tried }
+}
+
+fn death_fault(scenario: Scenario, observed: String) -> Fault {
+    let expected = "the server goes on serving".into();
+    Fault {
+        subject: Subject::Death,
+        verdict: Verdict::Fail,
+        expected,
+        observed,
+        trace: Vec::new(),
+        scenario,
+        chosen: None,
+    }
+}
