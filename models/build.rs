@@ -2,4 +2,5 @@
 
 fn main() {
     println!("cargo::rerun-if-changed=quic");
+    println!("cargo::rerun-if-changed=minip");
 }

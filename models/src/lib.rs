@@ -9,10 +9,8 @@ mod check;
 mod diagnostic;
 mod event;
 pub mod examples;
-#[cfg(feature = "export")]
 pub mod export;
 pub mod generate;
-#[cfg(feature = "prove")]
 pub mod prove;
 pub mod run;
 mod sources;
@@ -21,5 +19,5 @@ pub mod tree;
 
 pub use diagnostic::{Diagnostic, Span, nearest};
 pub use event::{Blobs, Event, Side};
-pub use sources::{LoadError, Source};
+pub use sources::{DEFAULT_PROTOCOL, LoadError, Source};
 pub use tree::Model;

@@ -12,9 +12,10 @@ use crate::{Diagnostic, Model, check};
 /// The largest model file that is read.
 pub const MAX_FILE_BYTES: u64 = 1 << 20;
 
-const DEFAULT_PROTOCOL: &str = "quic";
+pub const DEFAULT_PROTOCOL: &str = "quic";
 
-static BUILT_IN: [(&str, Dir<'static>); 1] = [(DEFAULT_PROTOCOL, include_dir!("$CARGO_MANIFEST_DIR/quic"))];
+static BUILT_IN: [(&str, Dir<'static>); 2] =
+    [("quic", include_dir!("$CARGO_MANIFEST_DIR/quic")), ("minip", include_dir!("$CARGO_MANIFEST_DIR/minip"))];
 
 /// The text of one model file.
 #[derive(Debug)]
@@ -80,9 +81,14 @@ impl Model {
     /// Loads `own` on top of the built-in model of the protocol that its `module` lines name (QUIC if they name
     /// none). A file replaces the built-in one that has the same `module` line.
     pub fn load(own: Vec<Source>) -> Result<Model, Diagnostic> {
+        Model::load_or(DEFAULT_PROTOCOL, own)
+    }
+
+    /// Like `load`, with another protocol for files that name none.
+    pub fn load_or(default: &str, own: Vec<Source>) -> Result<Model, Diagnostic> {
         let mut files: Vec<Arc<Source>> = own.into_iter().map(Arc::new).collect();
         let mut own = (0..files.len()).map(|index| parse(&files, index)).collect::<Result<Vec<_>, _>>()?;
-        let protocol = protocol_of(&own, &files)?;
+        let protocol = protocol_of(&own, &files)?.unwrap_or_else(|| default.into());
 
         let mut parsed = Vec::new();
         for source in built_in(&protocol) {
@@ -100,11 +106,11 @@ fn parse(files: &[Arc<Source>], index: usize) -> Result<ast::File, Diagnostic> {
     syntax::parse(index as u32, &files[index].text).map_err(|mistake| mistake.locate(files))
 }
 
-fn protocol_of(own: &[ast::File], files: &[Arc<Source>]) -> Result<String, Diagnostic> {
+fn protocol_of(own: &[ast::File], files: &[Arc<Source>]) -> Result<Option<String>, Diagnostic> {
     let mut named = own.iter().filter_map(|file| file.module.first());
-    let Some(first) = named.next() else { return Ok(DEFAULT_PROTOCOL.into()) };
+    let Some(first) = named.next() else { return Ok(None) };
     match named.find(|other| other.text != first.text) {
-        None => Ok(first.text.clone()),
+        None => Ok(Some(first.text.clone())),
         Some(other) => {
             let message = format!("this file models `{}`, but another models `{}`", other.text, first.text);
             Err(other.span.mistake(message, "load one protocol at a time").locate(files))

@@ -1,4 +1,3 @@
-#![cfg(feature = "export")]
 //! The exports, judged by the evaluator, by compilers and by a model checker.
 
 mod export {

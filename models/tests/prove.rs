@@ -1,4 +1,3 @@
-#![cfg(feature = "prove")]
 //! The prover, on the built-in model and on small models with planted mistakes.
 
 #[path = "prove/agreement.rs"]

@@ -5,8 +5,9 @@
 //! touches a socket.
 
 pub mod link;
+pub mod plain;
 pub mod quic;
 mod shim;
 pub mod wire;
 
-pub use shim::{Ending, Io, Phrase, Refusal, Shim, Uptake};
+pub use shim::{Ending, Io, Mismatch, Phrase, Refusal, Shim, Uptake};

@@ -13,16 +13,20 @@ pub struct Link {
     socket: UdpSocket,
 }
 
+/// Where to bind for talking to `peer`: on loopback only, if that is where the peer is.
+pub fn local_address_for(peer: SocketAddr) -> SocketAddr {
+    let local: IpAddr = match (peer.is_ipv4(), peer.ip().is_loopback()) {
+        (true, true) => Ipv4Addr::LOCALHOST.into(),
+        (true, false) => Ipv4Addr::UNSPECIFIED.into(),
+        (false, true) => Ipv6Addr::LOCALHOST.into(),
+        (false, false) => Ipv6Addr::UNSPECIFIED.into(),
+    };
+    (local, 0).into()
+}
+
 impl Link {
-    /// Listens on loopback only, if that is where the peer is.
     pub fn connect(peer: SocketAddr) -> io::Result<Link> {
-        let local: IpAddr = match (peer.is_ipv4(), peer.ip().is_loopback()) {
-            (true, true) => Ipv4Addr::LOCALHOST.into(),
-            (true, false) => Ipv4Addr::UNSPECIFIED.into(),
-            (false, true) => Ipv6Addr::LOCALHOST.into(),
-            (false, false) => Ipv6Addr::UNSPECIFIED.into(),
-        };
-        let socket = std::net::UdpSocket::bind((local, 0))?;
+        let socket = std::net::UdpSocket::bind(local_address_for(peer))?;
         socket.connect(peer)?;
         socket.set_nonblocking(true)?;
         Ok(Link { socket: UdpSocket::from_std(socket)? })

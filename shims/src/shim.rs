@@ -14,7 +14,8 @@ pub struct Io<'a> {
 /// One end of one connection.
 ///
 /// A *stimulus* is what a negative case, or its twin, sends last. A *fence* is traffic whose acknowledgment shows
-/// that the peer has dealt with all that came before it.
+/// that the peer has dealt with all that came before it. The provided methods suit a protocol that has no
+/// acknowledgments and no connections.
 pub trait Shim: Send {
     fn receive(&mut self, datagram: &[u8], io: &mut Io);
 
@@ -29,27 +30,29 @@ pub trait Shim: Send {
 
     fn send(&mut self, event: &Event, blobs: &Blobs) -> Result<(), Refusal>;
 
-    /// Sends something harmless where `event` would have gone.
-    fn send_filler(&mut self, event: &Event);
+    /// Sends something harmless where the event would have gone.
+    fn send_filler(&mut self, _event: &Event) {}
 
     /// What the actions and fences so far still wait for, as a noun phrase.
-    fn awaiting(&self) -> Option<&'static str>;
+    fn awaiting(&self) -> Option<&'static str> {
+        None
+    }
 
     /// Sends a fence, if the connection has been opened.
-    fn settle(&mut self);
+    fn settle(&mut self) {}
 
     /// Sends a fence. Where there is no connection yet, opening one is the fence.
-    fn fence(&mut self);
+    fn fence(&mut self) {}
 
     /// Goes on to an established connection, from wherever this one stands.
-    fn proceed(&mut self);
+    fn proceed(&mut self) {}
 
     /// The last thing sent between this and `end_stimulus` is watched, and is sent again only on request.
     fn begin_stimulus(&mut self);
 
-    fn end_stimulus(&mut self);
+    fn end_stimulus(&mut self) {}
 
-    fn repeat_stimulus(&mut self);
+    fn repeat_stimulus(&mut self) {}
 
     fn uptake(&self) -> Uptake;
 
@@ -57,10 +60,12 @@ pub trait Shim: Send {
     fn ending(&self) -> Option<&Ending>;
 
     /// Whether this side has closed the connection.
-    fn has_closed(&self) -> bool;
+    fn has_closed(&self) -> bool {
+        false
+    }
 
     /// Closes the connection, so that the peer can free it.
-    fn leave(&mut self);
+    fn leave(&mut self) {}
 
     /// What the two sides agreed on, by name. Empty until they have.
     fn negotiated(&self) -> Vec<(&'static str, String)>;
@@ -90,6 +95,11 @@ pub enum Ending {
     /// This side cannot go on, for the reason given.
     Stuck(String),
 }
+
+/// What a model has to declare before a shim can work with it.
+#[derive(Debug, thiserror::Error)]
+#[error("the model lacks {0}, which its shim needs")]
+pub struct Mismatch(pub(crate) String);
 
 /// Why a shim cannot do as it was told.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]

@@ -4,12 +4,15 @@ use std::path::Path;
 use std::sync::Arc;
 
 use margay_models::{Model, Side};
-use margay_shims::{Shim, quic};
+use margay_shims::{Mismatch, Shim, plain, quic};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName};
 
 /// The side that margay plays.
 pub const TESTER: Side = Side::Client;
+
+/// The one protocol with a shim of its own. Any other is plain messages in UDP datagrams.
+const QUIC: &str = "quic";
 
 /// A request goes out in one packet.
 const MAX_PATH: usize = 700;
@@ -28,7 +31,7 @@ pub struct Greeting {
 #[derive(Debug, thiserror::Error)]
 pub enum ProtocolError {
     #[error(transparent)]
-    Model(#[from] quic::Mismatch),
+    Model(#[from] Mismatch),
     #[error("`{0}` is not a server name; give a DNS name or an IP address with --sni")]
     ServerName(String),
     #[error(
@@ -45,6 +48,10 @@ pub enum ProtocolError {
 pub type Dialer = Box<dyn Fn() -> Box<dyn Shim>>;
 
 pub fn dialer(model: &Arc<Model>, greeting: &Greeting) -> Result<Dialer, ProtocolError> {
+    if model.protocol != QUIC {
+        let format = Arc::new(plain::Format::new(model.clone())?);
+        return Ok(Box::new(move || Box::new(plain::Endpoint::new(format.clone(), TESTER))));
+    }
     let Greeting { alpn, server_name: name, port, path, identity } = greeting.clone();
     if !path.starts_with('/') || path.len() > MAX_PATH || !path.bytes().all(|byte| byte.is_ascii_graphic()) {
         return Err(ProtocolError::Path);
@@ -77,5 +84,8 @@ pub fn read_identity(certificate: &Path, key: &Path) -> Result<quic::Identity, P
 
 /// Checks that the model declares what its shim needs.
 pub fn check_fit(model: &Arc<Model>) -> Result<(), ProtocolError> {
-    Ok(quic::Vocabulary::new(model.clone()).map(drop)?)
+    Ok(match model.protocol == QUIC {
+        true => quic::Vocabulary::new(model.clone()).map(drop),
+        false => plain::Format::new(model.clone()).map(drop),
+    }?)
 }

@@ -97,6 +97,9 @@ pub struct TraceLine {
 }
 
 impl Results {
+    pub fn to_json(&self) -> String {
+        serde_json::to_string_pretty(self).expect("results have only text for keys") + "\n"
+    }
     pub fn count(&self, verdict: Verdict) -> usize {
         self.cases.iter().filter(|case| case.verdict == verdict).count()
     }

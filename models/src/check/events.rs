@@ -50,7 +50,19 @@ impl<'a> Checker<'a> {
             let event = &mut self.model.events[id.0];
             (event.inherited, event.fields, event.container) = (fields.len(), fields, event.container.or(container));
         }
-        self.event_syntax[id.0].members.iter().try_for_each(|member| self.member(id, member))
+        self.event_syntax[id.0].members.iter().try_for_each(|member| self.member(id, member))?;
+        // An inherited field named `tag` holds the event's tag.
+        let index = self.model[id].field_named("tag").filter(|index| *index < self.model[id].inherited);
+        index.zip(self.event_syntax[id.0].tag.as_ref()).map_or(Ok(()), |(index, tag)| self.fix_field(id, index, tag))
+    }
+
+    fn fix_field(&mut self, id: EventId, index: usize, value: &'a ast::Expr) -> Checked<()> {
+        let domain = self.model[id].fields[index].domain;
+        let value = self.constant(value, domain)?;
+        let field = &mut self.model.events[id.0].fields[index];
+        field.freedom = Freedom::Constant(value);
+        field.default = Value::Expr(Expr::constant(value, domain.ty));
+        Ok(())
     }
 
     fn member(&mut self, id: EventId, member: &'a Member) -> Checked<()> {
@@ -83,14 +95,7 @@ impl<'a> Checker<'a> {
                 let default = self.field_value(value, self.model[id].fields[index].domain, &scope)?;
                 self.model.events[id.0].fields[index].default = default;
             }
-            Member::Constant(name, value) => {
-                let index = self.field_index(id, name)?;
-                let domain = self.model[id].fields[index].domain;
-                let value = self.constant(value, domain)?;
-                let field = &mut self.model.events[id.0].fields[index];
-                field.freedom = Freedom::Constant(value);
-                field.default = Value::Expr(Expr::constant(value, domain.ty));
-            }
+            Member::Constant(name, value) => self.fix_field(id, self.field_index(id, name)?, value)?,
             Member::Derived(name, _) => drop(self.field(id, id, name, &Scope::new(None, Access::Everything))?),
         }
         Ok(())

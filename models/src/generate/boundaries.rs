@@ -103,7 +103,9 @@ impl Knob {
         let blobs = &mut monitor.blobs;
         let mut all = self.siblings(event, blobs);
         all.extend(positions.into_iter().filter_map(|position| self.value_at(event, position, blobs)));
-        all.extend(values.into_iter().filter(|value| self.domain.admits(*value)));
+        let exact =
+            |value: u64| self.domain.ty != Type::Bytes || self.has_length() || Blobs::length(value) == self.domain.max;
+        all.extend(values.into_iter().filter(|value| self.domain.admits(*value) && exact(*value)));
         all.extend(self.neighbours(event, blobs));
         all.retain(|value| *value != event.fields[self.index]);
         all

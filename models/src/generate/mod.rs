@@ -8,9 +8,9 @@ mod search;
 
 use std::hash::{Hash, Hasher};
 
+use rand::SeedableRng;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::seq::IndexedRandom;
-use rand::{RngExt, SeedableRng};
 use rustc_hash::{FxHashSet, FxHasher};
 
 use crate::run::{Monitor, Overflow};
@@ -86,12 +86,15 @@ impl Generator<'_> {
 
     /// A random legal event of one of the given types, if it can be one that meets the guards in a new way.
     pub fn wander(&mut self, walk: &mut Walk, kinds: &[EventId]) -> Option<Event> {
+        // Each try draws from a stream of its own, so that one which goes otherwise does not shift all later ones.
+        let mut streams = Xoshiro256PlusPlus::from_rng(&mut walk.rng);
         let mut found = Vec::new();
         for _ in 0..TRIES_FOR_NOVELTY * 4 {
-            let pattern = Pattern { event: *kinds.choose(&mut walk.rng)?, pins: Vec::new() };
+            let mut rng = Xoshiro256PlusPlus::from_rng(&mut streams);
+            let pattern = Pattern { event: *kinds.choose(&mut rng)?, pins: Vec::new() };
             let Ok(start) = self.literal(&pattern) else { continue };
             let mut search = Search::new(self.monitor, &pattern, None);
-            let start = search.scatter(start, &mut walk.rng);
+            let start = search.scatter(start, &mut rng);
             let Some(event) = search.run(start) else { continue };
             if walk.seen.insert(self.signature(&event)) {
                 return Some(event);
@@ -101,7 +104,7 @@ impl Generator<'_> {
                 break;
             }
         }
-        (!found.is_empty()).then(|| found.swap_remove(walk.rng.random_range(..found.len())))
+        found.into_iter().next()
     }
 
     /// The same for two events that every comparison in their handlers treats alike.

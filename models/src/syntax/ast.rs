@@ -71,7 +71,7 @@ pub struct Event {
 }
 
 pub enum Member {
-    Field { name: Name, given: bool, ty: Type, default: Option<Expr> },
+    Field { name: Name, given: bool, ty: Box<Type>, default: Option<Expr> },
     Default(Name, Expr),
     Constant(Name, Expr),
     Derived(Name, Expr),

@@ -126,6 +126,6 @@ impl Cursor<'_> {
             });
         }
         let (name, ty) = self.labelled(Self::ty)?;
-        Ok(Member::Field { name, given: modifier == "given", ty, default: self.after("=", Self::expr)? })
+        Ok(Member::Field { name, given: modifier == "given", ty: ty.into(), default: self.after("=", Self::expr)? })
     }
 }

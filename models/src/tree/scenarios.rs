@@ -68,6 +68,8 @@ pub enum StepKind {
     Act(ActionId, Vec<Expr>),
     /// Sends a legal event; inside `BreakBy`, exactly the event written.
     Send(Pattern),
+    /// A step that a walk once took. It is passed over where the peer has not made it legal again.
+    Retrace(Pattern),
     Break {
         rule: RuleId,
         pattern: Pattern,

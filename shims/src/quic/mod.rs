@@ -14,7 +14,7 @@ pub use decoder::Decoder;
 pub use endpoint::{Endpoint, Settings};
 pub use keys::Suite;
 pub use tls::{Identity, crypto_provider};
-pub use vocabulary::{Mismatch, Vocabulary};
+pub use vocabulary::Vocabulary;
 
 /// An encryption level, in the order of the model's `enum Level`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

@@ -6,14 +6,11 @@ use std::sync::Arc;
 use margay_models::tree::EventId;
 use margay_models::{Event, Model, Side};
 
+use crate::Mismatch;
 use crate::wire::Tags;
 
 /// Sets an application's error codes apart from the transport's.
 const APPLICATION: u64 = 1 << 62;
-
-#[derive(Debug, thiserror::Error)]
-#[error("the model lacks {0}, which the QUIC shim needs")]
-pub struct Mismatch(String);
 
 macro_rules! vocabulary {
     ($($event:ident { $($field:ident),* })*) => {
@@ -89,7 +86,7 @@ vocabulary! {
     tls_message { level, r#type, end, body }
     client_hello { end }
     server_hello { end, suite, retry }
-    parameter { id, truncated, overlong }
+    parameter { tag, truncated, overlong }
     initial_max_data { value }
     initial_max_stream_data_bidi_local { value }
     initial_max_stream_data_bidi_remote { value }

@@ -5,6 +5,7 @@ use std::num::{NonZeroU16, NonZeroU32};
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
+use margay::embedded::ping_pong::Variant;
 
 const EXIT_STATUS: &str = "Exit status: 0 nothing failed; 1 something failed; 2 bad usage, configuration or model; \
                            3 nothing failed, but not all could be tested.";
@@ -32,9 +33,9 @@ pub enum Command {
     /// Work with model files
     #[command(subcommand)]
     Model(ModelCommand),
-    /// Run one of the embedded servers
+    /// Run one of the implementations that come with margay
     #[command(subcommand)]
-    Serve(Serve),
+    Embedded(Embedded),
 }
 
 #[derive(Args)]
@@ -57,7 +58,7 @@ pub struct Replay {
 pub struct Run {
     /// HOST:PORT or https://URL [default: the embedded quinn server]
     pub target: Option<String>,
-    /// Start this implementation and test it: a built-in name, or a YAML file
+    /// Start this implementation and test it: quinn, ngtcp2, aioquic, quic-go, ping_pong, or a YAML file
     #[arg(long, value_name = "NAME", conflicts_with_all = ["target", "resolve"])]
     pub iut: Option<String>,
     /// The application protocols to offer
@@ -143,6 +144,31 @@ pub struct Explain {
 pub enum ModelCommand {
     /// Parse and type-check a model, and run its examples
     Check(ModelPaths),
+    /// Prove with z3 that every machine keeps its invariants
+    Prove {
+        #[command(flatten)]
+        model: ModelPaths,
+        /// The z3 program
+        #[arg(long, value_name = "PROGRAM", default_value = "z3")]
+        z3: PathBuf,
+        /// The time allowed for each proof
+        #[arg(long, value_name = "SECONDS", default_value = "10")]
+        timeout: NonZeroU16,
+    },
+    /// Translate a model for another tool
+    Export {
+        #[command(flatten)]
+        model: ModelPaths,
+        /// No verifier has run the kani, verus and creusot outputs
+        #[arg(long, value_name = "FORMAT", value_parser = ["smt", "tla", "rust", "kani", "verus", "creusot"])]
+        to: String,
+        /// Only this machine; may be repeated
+        #[arg(long = "machine", value_name = "NAME")]
+        machines: Vec<String>,
+        /// The folder to write to [default: margay-out/FORMAT]
+        #[arg(long, value_name = "DIR")]
+        out: Option<PathBuf>,
+    },
 }
 
 #[derive(Args)]
@@ -153,7 +179,7 @@ pub struct ModelPaths {
 }
 
 #[derive(Subcommand)]
-pub enum Serve {
+pub enum Embedded {
     /// quinn, with h3 and hq-interop and a self-signed certificate
     Quinn {
         #[arg(default_value = "127.0.0.1:4433")]
@@ -162,4 +188,16 @@ pub enum Serve {
         #[arg(long)]
         retry: bool,
     },
+    /// A MiniP server, sound or with a fault
+    PingPongServer(PingPong),
+    /// A MiniP client, sound or with a fault
+    PingPongClient(PingPong),
+}
+
+#[derive(Args)]
+pub struct PingPong {
+    #[arg(default_value = "127.0.0.1:4443")]
+    pub address: SocketAddr,
+    #[arg(long, value_enum, default_value = "functional")]
+    pub variant: Variant,
 }

@@ -89,3 +89,8 @@ fn excerpt(diagnostic: &Diagnostic) -> String {
     // Its first line would only repeat ours.
     rendered.split_once('\n').map_or_else(String::new, |(_, rest)| rest.into())
 }
+
+/// A reader that has gone away must not change the exit status of a judgement.
+pub fn unless_closed(printed: io::Result<()>) -> Result<(), Failure> {
+    printed.or_else(|error| if error.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(error.into()) })
+}

@@ -2,9 +2,10 @@
 
 mod arguments;
 mod browse;
+mod embedded;
 mod failure;
 mod model;
-mod serve;
+
 mod test;
 
 use std::process::ExitCode;
@@ -21,7 +22,7 @@ pub fn main() -> ExitCode {
         Command::List(arguments) => browse::list(&arguments),
         Command::Explain(arguments) => browse::explain(&arguments),
         Command::Model(command) => model::run(&command),
-        Command::Serve(server) => serve::run(&server),
+        Command::Embedded(program) => embedded::run(&program),
     };
     status.unwrap_or_else(|failure| failure.report()).into()
 }

@@ -1,14 +1,18 @@
 //! `margay model`, and loading the model for any command.
 
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use margay::protocol::TESTER;
-use margay_models::{Model, Source, examples};
+use margay::report::{counted, printable, write_file};
+use margay_models::export::{self, File, Format};
+use margay_models::tree::MachineId;
+use margay_models::{Model, Source, examples, prove};
 
-use super::Failure;
 use super::arguments::ModelCommand;
+use super::failure::{Failure, unless_closed};
 
 pub fn load(paths: &[PathBuf]) -> Result<Arc<Model>, Failure> {
     Ok(Arc::new(Model::load(Source::read_all(paths)?)?))
@@ -17,6 +21,24 @@ pub fn load(paths: &[PathBuf]) -> Result<Arc<Model>, Failure> {
 pub fn run(command: &ModelCommand) -> Result<u8, Failure> {
     match command {
         ModelCommand::Check(model) => check(&load(&model.paths)?),
+        ModelCommand::Prove { model, z3, timeout } => {
+            let options = prove::Options {
+                z3: z3.clone(),
+                timeout: Duration::from_secs(timeout.get().into()),
+                ..Default::default()
+            };
+            let report =
+                prove::prove(&*load(&model.paths)?, &options).map_err(|error| Failure::Usage(error.to_string()))?;
+            let mut out = anstream::stdout().lock();
+            let printed = report.to_string().lines().try_for_each(|line| writeln!(out, "{}", printable(line)));
+            unless_closed(printed).map(|()| u8::from(!report.passed()))
+        }
+        ModelCommand::Export { model, to, machines, out } => export(
+            &*load(&model.paths)?,
+            to,
+            machines,
+            &out.clone().unwrap_or_else(|| Path::new("margay-out").join(to)),
+        ),
     }
 }
 
@@ -24,13 +46,35 @@ fn check(model: &Arc<Model>) -> Result<u8, Failure> {
     margay::protocol::check_fit(model)?;
     examples::run(model)?;
     let counts = [
-        (model.machines.len(), "machines"),
-        (model.rules.len(), "rules"),
-        (model.cases(TESTER).len(), "cases"),
-        (model.examples.len(), "examples"),
+        counted(model.machines.len(), "machine"),
+        counted(model.rules.len(), "rule"),
+        counted(model.cases(TESTER).len(), "case"),
+        counted(model.examples.len(), "example"),
     ];
-    let counts =
-        counts.map(|(count, noun)| format!("{count} {}", if count == 1 { noun.trim_end_matches('s') } else { noun }));
     writeln!(anstream::stdout(), "{}: no mistakes in {}", model.protocol, counts.join(", "))?;
+    Ok(0)
+}
+
+fn export(model: &Model, format: &str, machines: &[String], folder: &Path) -> Result<u8, Failure> {
+    let known: Vec<&str> = model.machines.iter().map(|machine| machine.name.as_str()).collect();
+    let find = |name: &String| {
+        let unknown = || Failure::Usage(format!("there is no machine `{name}`; choose from: {}", known.join(", ")));
+        known.iter().position(|known| known == name).map(MachineId).ok_or_else(unknown)
+    };
+    let machines = machines.iter().map(find).collect::<Result<Vec<_>, _>>()?;
+    let format = Format::named(format);
+    let files = match format {
+        Some(format) => export::export(model, format, &machines),
+        None if machines.is_empty() => vec![File { name: format!("{}.smt2", model.protocol), text: prove::smt(model) }],
+        None => {
+            return Err(Failure::Usage("the smt export is of all machines together, so it takes no --machine".into()));
+        }
+    };
+    for file in &files {
+        write_file(&folder.join(&file.name), file.text.as_bytes())?;
+    }
+    let mut out = anstream::stdout().lock();
+    writeln!(out, "wrote {} to {}", counted(files.len(), "file"), printable(&folder.display().to_string()))?;
+    format.and_then(Format::caveat).map_or(Ok(()), |caveat| writeln!(out, "{caveat}"))?;
     Ok(0)
 }

@@ -12,19 +12,19 @@ use margay::results::Results;
 use margay::run::{Options, Progress, Server, Suite, probe_of};
 use margay::target::{Target, is_nearby};
 use margay_models::tree::Scenario;
-use margay_models::{Model, Source};
+use margay_models::{DEFAULT_PROTOCOL, Model, Source};
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::arguments::{Replay, Run, Test};
-use super::{Failure, block_on, model};
+use super::block_on;
+use super::failure::{Failure, unless_closed};
 
-const DEFAULT_IMPLEMENTATION: &str = "quinn";
 const DEFAULT_ALPN: [&str; 2] = ["h3", "hq-interop"];
 /// Connections a second, to an address that may be someone else's.
 const GENTLE_RATE: u32 = 10;
 
 pub fn test(arguments: &Test) -> Result<u8, Failure> {
-    let model = model::load(&arguments.run.model.paths)?;
+    let model = load(&arguments.run, Source::read_all(&arguments.run.model.paths)?)?;
     let cases = arguments.filter.select("case", model.cases(TESTER), |case| &case.name)?;
     let results = block_on(run(&arguments.run, model, &cases, true))?;
     conclude(&arguments.run, results)
@@ -34,7 +34,7 @@ pub fn replay(arguments: &Replay) -> Result<u8, Failure> {
     let mut sources = Source::read_all(&arguments.run.model.paths)?;
     let file = sources.len() as u32;
     sources.push(Source::read(&arguments.file)?);
-    let model = Arc::new(Model::load(sources)?);
+    let model = load(&arguments.run, sources)?;
     let cases: Vec<Scenario> = model.scenarios.iter().filter(|scenario| scenario.span.file == file).cloned().collect();
     if cases.is_empty() {
         return Err(Failure::Usage(format!("{} holds no scenario", arguments.file.display())));
@@ -48,7 +48,14 @@ pub fn replay(arguments: &Replay) -> Result<u8, Failure> {
     conclude(&arguments.run, results)
 }
 
+/// Files that name no protocol are about that of the implementation.
+fn load(arguments: &Run, sources: Vec<Source>) -> Result<Arc<Model>, Failure> {
+    let implementation = arguments.iut.as_deref().map(Implementation::find).transpose()?;
+    Ok(Arc::new(Model::load_or(implementation.as_ref().map_or(DEFAULT_PROTOCOL, |found| &found.protocol), sources)?))
+}
+
 async fn run(arguments: &Run, model: Arc<Model>, cases: &[Scenario], shrink: bool) -> Result<Results, Failure> {
+    protocol::check_fit(&model)?;
     let no_probe =
         || Failure::Usage("the model has no scenario named `probe`, to show whether the server is there".into());
     let probe = probe_of(&model).ok_or_else(no_probe)?;
@@ -56,7 +63,9 @@ async fn run(arguments: &Run, model: Arc<Model>, cases: &[Scenario], shrink: boo
     let identity = arguments.cert.as_deref().zip(arguments.key.as_deref());
     let identity = identity.map(|(certificate, key)| protocol::read_identity(certificate, key)).transpose()?;
 
-    let implementation = arguments.target.is_none().then(|| arguments.iut.as_deref().unwrap_or(DEFAULT_IMPLEMENTATION));
+    let nothing = || Failure::Usage(format!("margay has no server for `{}`; give HOST:PORT or --iut", model.protocol));
+    let implementation = || arguments.iut.as_deref().or(Implementation::embedded(&model.protocol)).ok_or_else(nothing);
+    let implementation = arguments.target.is_none().then(implementation).transpose()?;
     let (target, mut server) = match implementation {
         Some(name) => {
             let process = Process::start(Implementation::find(name)?)?;
@@ -122,19 +131,15 @@ fn conclude(arguments: &Run, mut results: Results) -> Result<u8, Failure> {
     let saved = report::save(&arguments.out, &mut results);
     let mut out = io::BufWriter::new(anstream::stdout().lock());
     let printed = match (arguments.json, &results.error) {
-        (true, _) => {
-            serde_json::to_writer_pretty(&mut out, &results).map_err(io::Error::from).and_then(|()| writeln!(out))
-        }
+        (true, _) => out.write_all(results.to_json().as_bytes()),
         (false, Some(_)) => Ok(()),
         (false, None) => {
             let replay = |file: &str| replay_command(arguments, &arguments.out.join(file));
             Terminal { results: &results, replay: &replay, verbose: arguments.verbose }.write(&mut out)
         }
     };
-    match printed.and_then(|()| out.flush()) {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => return Err(error.into()),
-        _ => saved?,
-    }
+    unless_closed(printed.and_then(|()| out.flush()))?;
+    saved?;
     match results.error {
         // Servers name the cause in many ways, so any refusal shows what was offered.
         Some(error) if error.contains("closed with TLS_") => Err(Failure::Untested(format!(

@@ -1,3 +1,4 @@
 //! Implementations that come with margay, so that there is always something to test.
 
+pub mod ping_pong;
 pub mod quinn;

@@ -30,7 +30,19 @@ pub struct Implementation {
     pub description: String,
     /// How to get the program.
     install: Option<String>,
+    /// The built-in model to test it against, unless the user gives another.
+    #[serde(default = "default_protocol")]
+    pub protocol: String,
+    /// The values that `{{variant}}` may take. The first is the default.
+    #[serde(default)]
+    variants: Vec<String>,
+    #[serde(skip)]
+    variant: String,
     server: Program,
+}
+
+fn default_protocol() -> String {
+    margay_models::DEFAULT_PROTOCOL.into()
 }
 
 #[derive(Debug, Clone, Deserialize)]
@@ -54,8 +66,35 @@ pub enum ImplementationError {
 }
 
 impl Implementation {
-    /// A built-in implementation by its name, or a user's by the path of its YAML file.
+    /// A built-in implementation by its name, or a user's by the path of its YAML file; then perhaps `:variant`.
     pub fn find(name: &str) -> Result<Implementation, ImplementationError> {
+        let split = name.rsplit_once(':').filter(|_| !Path::new(name).is_file());
+        let found = Implementation::read(split.map_or(name, |(base, _)| base))?;
+        let variant = match split {
+            None => found.variants.first().cloned().unwrap_or_default(),
+            Some((_, variant)) if found.variants.iter().any(|known| known == variant) => variant.into(),
+            Some(_) if found.variants.is_empty() => {
+                return Err(ImplementationError::Unknown(name.into(), "it has no variants".into()));
+            }
+            Some(_) => {
+                return Err(ImplementationError::Unknown(
+                    name.into(),
+                    format!("its variants are {}", found.variants.join(", ")),
+                ));
+            }
+        };
+        Ok(Implementation { name: name.into(), variant, ..found })
+    }
+
+    /// The name of the embedded implementation of a protocol.
+    pub fn embedded(protocol: &str) -> Option<&'static str> {
+        [("quic", "quinn"), ("minip", "ping_pong")]
+            .into_iter()
+            .find(|(known, _)| *known == protocol)
+            .map(|(_, name)| name)
+    }
+
+    fn read(name: &str) -> Result<Implementation, ImplementationError> {
         if let Some(file) = KNOWN.get_file(format!("{name}.yaml")) {
             return Implementation::parse(name, &String::from_utf8_lossy(file.contents()), None);
         }

@@ -74,11 +74,12 @@ impl Process {
 
     /// Each argument is filled in by itself, and no shell sees it.
     fn command(&self) -> Result<Command, ImplementationError> {
-        let Implementation { name, folder, server, .. } = &self.implementation;
+        let Implementation { name, folder, server, variant, .. } = &self.implementation;
         let mut values: BTreeMap<&str, String> = self.site.placeholders();
         values.extend([
             ("host", self.address.ip().to_string()),
             ("port", self.address.port().to_string()),
+            ("variant", variant.clone()),
             ("here", folder.as_deref().unwrap_or(self.site.path()).display().to_string()),
             ("margay", std::env::current_exe().unwrap_or_else(|_| "margay".into()).display().to_string()),
             ("path", std::env::var("PATH").unwrap_or_default()),

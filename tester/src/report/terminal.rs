@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use anstyle::{AnsiColor, Style};
 use margay_models::tree::Citation;
 
-use super::printable;
+use super::{counted, printable};
 use crate::protocol::TESTER;
 use crate::results::{Finding, Results, TraceLine, Verdict};
 
@@ -97,8 +97,7 @@ impl Terminal<'_> {
                 let style = if count > 0 { style(verdict) } else { Style::new() };
                 format!("{style}{count} {}{style:#}", verdict.name())
             });
-        let plural = |count: usize, noun: &str| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
-        let (cases, findings) = (plural(results.cases.len(), "case"), plural(results.findings.len(), "finding"));
+        let (cases, findings) = (counted(results.cases.len(), "case"), counted(results.findings.len(), "finding"));
         writeln!(out, "{cases}: {}; {findings}", counts.collect::<Vec<_>>().join(", "))
     }
 }

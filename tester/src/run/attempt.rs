@@ -32,6 +32,8 @@ pub(super) struct Attempt {
     pub conclusion: Conclusion,
     /// The rules that the peer broke on the way, whatever the case was about.
     pub sightings: Vec<Fault>,
+    /// The steps of the last connection, with walks written out.
+    pub played: Vec<Step>,
     pub negotiated: BTreeMap<String, String>,
     /// Whether anything at all came from the peer, and whether the network said that nothing listens.
     pub heard: bool,
@@ -61,8 +63,15 @@ struct Provoked {
 impl Attempt {
     pub async fn run(context: &Context, case: &Scenario, care: Care) -> Attempt {
         let (conclusion, sightings, negotiated) = (Conclusion::Pass(String::new()), Vec::new(), BTreeMap::new());
-        let attempt =
-            Attempt { conclusion, sightings, negotiated, heard: false, unreachable: false, met_silence: false };
+        let attempt = Attempt {
+            conclusion,
+            sightings,
+            negotiated,
+            played: Vec::new(),
+            heard: false,
+            unreachable: false,
+            met_silence: false,
+        };
         let mut trial = Trial { context, case, care, attempt };
         let conclusion = match (case.broken_rule(), case.steps.split_last()) {
             (Some(rule), Some((last, steps))) => trial.negative(rule, steps, last).await,
@@ -95,7 +104,7 @@ impl<'c> Trial<'c> {
         let played = played.await;
         let verdict = self.legal_end(&script, played, &self.case.name);
         self.close(script, &self.case.name, true).await;
-        verdict.map(|()| Conclusion::Pass("the server took it all".into()))
+        verdict.map(|()| Conclusion::Pass("the server took the legal traffic".into()))
     }
 
     async fn negative(&mut self, rule: RuleId, steps: &[Step], last: &Step) -> Result<Conclusion, Conclusion> {
@@ -213,30 +222,37 @@ impl<'c> Trial<'c> {
     /// Waits for the peer to meet what it now owes.
     async fn await_obligations(&mut self, script: &mut Script<'c>) -> Result<(), Stop> {
         let (model, asked) = (&self.context.model, script.session.now());
-        let owed =
-            |session: &Session| session.monitor.pending().filter(|p| p.debtor != TESTER && p.since <= asked).min();
-        while let Some(pending) = owed(&script.session) {
+        let mut overdue = Vec::new();
+        let owed = |session: &Session, overdue: &[RuleId]| {
+            session
+                .monitor
+                .pending()
+                .filter(|p| p.debtor != TESTER && p.since <= asked && !overdue.contains(&p.rule))
+                .min()
+        };
+        while let Some(pending) = owed(&script.session, &overdue) {
             let time = match self.care {
                 Care::Full => pending.due.saturating_sub(script.session.now()).saturating_add(self.context.allowance()),
                 Care::Hasty => self.context.linger(Care::Hasty),
             };
-            if script.session.until(time, |session| owed(session) != Some(pending)).await? {
+            if script.session.until(time, |session| owed(session, &overdue) != Some(pending)).await? {
                 continue;
             }
             // A peer that is merely stalled acknowledges this no sooner than it pays.
             complete(script).await?;
-            if owed(&script.session) == Some(pending) {
+            if owed(&script.session, &overdue) == Some(pending) {
                 let (rule, waited) = (&model[pending.rule], script.session.now() - pending.since);
                 let raises = |event: &margay_models::Event| model.can_raise(event.kind, pending.rule);
                 let at = script.session.trace.find(pending.since, raises).unwrap_or(0);
                 let words = [
                     format!("an answer within {} ms", rule.within.unwrap_or_default().as_millis()),
-                    format!("none in {} ms, though the connection stayed open", waited.as_millis()),
+                    format!("none came in {} ms", waited.as_millis()),
                 ];
                 let mark = Mark { at, note: "calls for an answer", with_sequel: true };
                 let subject = (Subject::Overdue(pending.rule), verdict_for(rule.strength));
                 self.attempt.sightings.push(self.fault(script, &rule.name, subject, words, mark));
-                break;
+                overdue.push(pending.rule);
+                self.attempt.met_silence = true;
             }
         }
         Ok(())
@@ -305,7 +321,9 @@ impl<'c> Trial<'c> {
             self.attempt.sightings.push(fault);
         }
         self.attempt.heard |= session.heard.is_some();
+        self.attempt.met_silence |= session.heard.is_none() && session.trace.len() > 0;
         self.attempt.negotiated.extend(session.shim.negotiated().into_iter().map(|(name, value)| (name.into(), value)));
+        self.attempt.played = script.played;
         script.session.leave().await;
     }
 

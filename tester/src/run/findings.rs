@@ -111,7 +111,7 @@ impl<'a> Findings<'a> {
 fn merge_alike(groups: impl Iterator<Item = Group>) -> Vec<Group> {
     let shape = |fault: &Fault| {
         let steps = fault.scenario.steps.iter().map(|step| match &step.kind {
-            StepKind::Send(pattern) => Ok(pattern.event),
+            StepKind::Send(pattern) | StepKind::Retrace(pattern) => Ok(pattern.event),
             _ => Err(step.text.clone()),
         });
         (fault.subject, steps.collect::<Vec<_>>())

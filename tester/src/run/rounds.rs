@@ -5,13 +5,14 @@ use std::time::Duration;
 
 use futures_util::StreamExt;
 use futures_util::future::join_all;
-use margay_models::tree::Scenario;
+use margay_models::tree::{Scenario, Step};
 use tokio::sync::{Mutex, Notify};
 use tokio::time::Instant;
 
 use super::attempt::Attempt;
 use super::context::{Care, Context};
 use super::fault::{Fault, Subject};
+use super::shrink::cut_down;
 use super::tries::Tried;
 use super::{Progress, Server};
 use crate::results::Verdict;
@@ -151,16 +152,7 @@ impl<'a> Rounds<'a> {
         let (mut killers, mut groups) = (Vec::new(), vec![suspects]);
         while let Some(group) = groups.pop() {
             match group {
-                [case] => {
-                    if self.kills(group).await?.is_some()
-                        && let Some(how) = self.kills(group).await?
-                    {
-                        killers.push((
-                            *case,
-                            killed(case, format!("{how} (2 of 2 tries, with no other case running)"), 2),
-                        ));
-                    }
-                }
+                [case] => killers.extend(self.convict(case).await?.map(|tried| (*case, tried))),
                 [_, _, ..] if self.kills(group).await?.is_some() => {
                     groups.extend(group.chunks(group.len().div_ceil(2)))
                 }
@@ -170,14 +162,32 @@ impl<'a> Rounds<'a> {
         Ok(killers)
     }
 
-    /// How the server dies of these cases, if it does. It is then started again.
-    async fn kills(&mut self, cases: &[&Scenario]) -> Result<Option<String>, String> {
-        join_all(cases.iter().map(|case| Attempt::run(self.context, case, Care::Hasty))).await;
+    /// Fails a case that kills the server twice, and shrinks a walk that does.
+    async fn convict(&mut self, case: &Scenario) -> Result<Option<Tried>, String> {
+        let Some((_, steps)) = self.kills(&[case]).await? else { return Ok(None) };
+        let mut candidates = vec![case.clone()];
+        if case.has_walk() {
+            candidates = vec![Scenario { steps, ..case.clone() }];
+            let rounds = Mutex::new(&mut *self);
+            let kills = async |shorter: &Scenario| matches!(rounds.lock().await.kills(&[shorter]).await, Ok(Some(_)));
+            candidates.insert(0, cut_down(&candidates[0], 1, kills).await);
+        }
+        for scenario in candidates {
+            if let Some((how, _)) = self.kills(&[&scenario]).await? {
+                return Ok(Some(killed(&scenario, format!("{how} (twice, with no other case running)"), 2)));
+            }
+        }
+        Ok(None)
+    }
+
+    /// How the server dies of these cases, if it does, and what the first of them played. It is then started again.
+    async fn kills(&mut self, cases: &[&Scenario]) -> Result<Option<(String, Vec<Step>)>, String> {
+        let attempts = join_all(cases.iter().map(|case| Attempt::run(self.context, case, Care::Hasty))).await;
         let death = self.server.death(self.context, self.probe).await;
         if death.is_some() {
             self.server.restart(self.context, self.probe).await?;
         }
-        Ok(death)
+        Ok(death.zip(attempts.into_iter().next().map(|attempt| attempt.played)))
     }
 }
 

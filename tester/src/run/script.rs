@@ -70,6 +70,12 @@ impl<'c> Script<'c> {
         for step in steps {
             match &step.kind {
                 StepKind::Walk(length, events) => self.wander(length, events, true).await?,
+                StepKind::Retrace(pattern) => {
+                    if let Some(event) = self.generator().legal(pattern)? {
+                        self.played.push(step.clone());
+                        self.send(&event).await?;
+                    }
+                }
                 _ => {
                     self.played.push(step.clone());
                     self.step(step).await?;
@@ -89,7 +95,7 @@ impl<'c> Script<'c> {
                 self.act(*action, arguments)?;
                 self.catch_up().await?;
             }
-            StepKind::Send(pattern) => {
+            StepKind::Send(pattern) | StepKind::Retrace(pattern) => {
                 let event = self.legal_event(pattern, &step.text).await?;
                 self.send(&event).await?;
             }
@@ -164,7 +170,7 @@ impl<'c> Script<'c> {
                 return Ok(());
             }
         };
-        let step = self.written_out(event, pattern)?;
+        let step = self.written_out(event, pattern, StepKind::Send)?;
         match twin {
             true => self.played.push(step),
             false => self.chosen = Some(step.text),
@@ -179,12 +185,16 @@ impl<'c> Script<'c> {
         let (length, mut sent) = (self.value(length)?.min(MAX_STEPS as u64), 0);
         for turn in 0..length {
             if let Some(settle) = settle.as_ref().filter(|_| turn % WALK_STRIDE == 0) {
-                self.played.extend(record.then(|| settle.clone()));
-                Box::pin(self.step(settle)).await?;
+                // Twice, since what the peer's application makes of the events may come after their acknowledgment.
+                for _ in 0..2 {
+                    self.played.extend(record.then(|| settle.clone()));
+                    Box::pin(self.step(settle)).await?;
+                }
             }
             let mut generator = Generator { monitor: &mut self.session.monitor, from: TESTER, locals: &self.locals };
             if let Some(event) = generator.wander(&mut self.walk, events) {
-                let step = self.written_out(&event, &Pattern { event: event.kind, pins: Vec::new() })?;
+                let step =
+                    self.written_out(&event, &Pattern { event: event.kind, pins: Vec::new() }, StepKind::Retrace)?;
                 self.played.extend(record.then_some(step));
                 self.send(&event).await?;
                 sent += 1;
@@ -194,7 +204,12 @@ impl<'c> Script<'c> {
     }
 
     /// A step that sends this very event. It names the event's own fields, and others where they are not the default.
-    fn written_out(&mut self, event: &Event, pattern: &Pattern) -> Result<Step, Overflow> {
+    fn written_out(
+        &mut self,
+        event: &Event,
+        pattern: &Pattern,
+        kind: fn(Pattern) -> StepKind,
+    ) -> Result<Step, Overflow> {
         let plain = self.generator().literal(&Pattern { event: event.kind, pins: Vec::new() })?;
         let (model, blobs) = (&self.session.context.model, &self.session.monitor.blobs);
         let declared = &model[event.kind];
@@ -208,7 +223,7 @@ impl<'c> Script<'c> {
             let (value, ty) = (event.fields[index], declared.fields[index].domain.ty);
             (index, Value::of(value, ty, blobs))
         });
-        let kind = StepKind::Send(Pattern { event: event.kind, pins: pins.collect() });
+        let kind = kind(Pattern { event: event.kind, pins: pins.collect() });
         Ok(Step { kind, text: format!("send {};", model.spell_event(event, blobs, named)) })
     }
 

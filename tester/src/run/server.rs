@@ -40,9 +40,7 @@ impl Server {
                 let attempt = Attempt::run(context, probe, Care::Full).await;
                 match &attempt.conclusion {
                     _ if !attempt.negotiated.is_empty() => return Ok(attempt),
-                    Conclusion::Inconclusive(_) if attempt.met_silence && !attempt.heard => {
-                        unreachable &= attempt.unreachable
-                    }
+                    _ if attempt.met_silence && !attempt.heard => unreachable &= attempt.unreachable,
                     Conclusion::Inconclusive(why) | Conclusion::Skipped(why) | Conclusion::Pass(why) => {
                         return Err(format!("cannot connect to {address}: {why}"));
                     }
@@ -74,8 +72,9 @@ impl Server {
 
     /// How the server died, if it has.
     pub(super) async fn death(&mut self, context: &Context, probe: &Scenario) -> Option<String> {
-        for _ in 0..PROBES {
-            let attempt = Attempt::run(context, probe, Care::Full).await;
+        // A quick look is enough for a server that is well.
+        for care in [Care::Hasty].into_iter().chain([Care::Full; PROBES]) {
+            let attempt = Attempt::run(context, probe, care).await;
             if attempt.heard && !attempt.unreachable || !attempt.met_silence {
                 return None;
             }

@@ -11,46 +11,61 @@ use super::context::{Care, Context};
 use super::fault::Fault;
 use super::tries::Tried;
 
-/// No new round of cuts starts after this long.
+/// No cut is tried after this long.
 const BUDGET: Duration = Duration::from_secs(8);
 /// How many cuts are tried at once.
 const BATCH: usize = 16;
 
 /// The fault as the shortest scenario shows it, confirmed like any other; or as it was, if that fails.
 pub(super) async fn shrink(context: &Context, fault: Fault) -> Fault {
-    let deadline = Instant::now() + BUDGET;
-    let mut steps = fault.scenario.steps.clone();
-    let mut chunk = steps.len().div_ceil(2);
-    let with_steps = |steps: &[Step]| Scenario { steps: steps.to_vec(), ..fault.scenario.clone() };
-    let shows = async |steps: &[Step]| {
-        Attempt::run(context, &with_steps(steps), Care::Hasty).await.faults().any(|other| other.is_like(&fault))
+    let shows = async |case: &Scenario| {
+        Attempt::run(context, case, Care::Hasty).await.faults().any(|other| other.is_like(&fault))
     };
-    'rounds: while chunk > 0 && Instant::now() < deadline {
-        let removable: Vec<usize> = (0..steps.len()).filter(|index| is_removable(&steps, *index)).collect();
-        chunk = if removable.len() <= 6 { 1 } else { chunk.min(removable.len().div_ceil(2)) };
-        for cuts in removable.chunks(chunk).collect::<Vec<_>>().chunks(BATCH) {
-            let candidates: Vec<_> = cuts.iter().map(|cut| without(&steps, cut)).collect();
-            let shown = join_all(candidates.iter().map(async |steps| !steps.is_empty() && shows(steps).await)).await;
-            let good: Vec<usize> = (0..cuts.len()).filter(|index| shown[*index]).collect();
-            if let Some(last) = good.last() {
-                // Cuts that work one by one mostly work together, which saves a round for each.
-                let all = without(&steps, &good.iter().flat_map(|index| cuts[*index]).copied().collect::<Vec<_>>());
-                let together = good.len() > 1 && !all.is_empty() && shows(&all).await;
-                steps = if together { all } else { candidates[*last].clone() };
-                if together && chunk == 1 && removable.len() <= BATCH {
-                    break 'rounds;
-                }
-                continue 'rounds;
-            }
-        }
-        chunk /= 2;
-    }
-    if steps.len() == fault.scenario.steps.len() {
+    let scenario = cut_down(&fault.scenario, BATCH, shows).await;
+    if scenario.steps.len() == fault.scenario.steps.len() {
         return fault;
     }
-    let confirmed = Tried::confirm(context, &with_steps(&steps)).await;
+    let confirmed = Tried::confirm(context, &scenario).await;
     let shorter = confirmed.faults().find(|other| other.is_like(&fault));
-    shorter.map_or(fault.clone(), |found| Fault { scenario: with_steps(&steps), ..found.clone() })
+    shorter.map_or(fault.clone(), |found| Fault { scenario, ..found.clone() })
+}
+
+/// Removes steps for as long as `shows` holds, trying up to `batch` cuts at once.
+pub(super) async fn cut_down(scenario: &Scenario, batch: usize, shows: impl AsyncFn(&Scenario) -> bool) -> Scenario {
+    let deadline = Instant::now() + BUDGET;
+    let shows = async |steps: &[Step]| {
+        !steps.is_empty()
+            && Instant::now() < deadline
+            && shows(&Scenario { steps: steps.to_vec(), ..scenario.clone() }).await
+    };
+    let mut steps = scenario.steps.clone();
+    let mut chunk = steps.len();
+    loop {
+        chunk = if steps.len() <= batch.min(8) { 1 } else { chunk.min(steps.len()).div_ceil(2) };
+        let before = steps.len();
+        let removable: Vec<usize> = (0..before).filter(|index| is_removable(&steps, *index)).collect();
+        let (cuts, mut gone): (Vec<&[usize]>, Vec<usize>) = (removable.chunks(chunk).collect(), Vec::new());
+        for cuts in cuts.rchunks(batch) {
+            let shown =
+                join_all(cuts.iter().map(async |cut| shows(&without(&steps, &[&gone[..], cut].concat())).await)).await;
+            let good: Vec<&[usize]> = cuts.iter().zip(shown).filter_map(|(cut, shown)| shown.then_some(*cut)).collect();
+            // Cuts that work one by one mostly work together.
+            let all = [&gone[..], &good.concat()].concat();
+            if good.len() <= 1 || shows(&without(&steps, &all)).await {
+                gone = all;
+                continue;
+            }
+            for (index, cut) in good.into_iter().enumerate() {
+                if index == 0 || shows(&without(&steps, &[&gone[..], cut].concat())).await {
+                    gone.extend(cut);
+                }
+            }
+        }
+        steps = without(&steps, &gone);
+        if chunk == 1 && (steps.len() == before || before <= 8) {
+            return Scenario { steps, ..scenario.clone() };
+        }
+    }
 }
 
 /// A `break` is the point of its scenario, and later steps may name a `let` or rely on a `need`.

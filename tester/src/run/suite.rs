@@ -64,12 +64,12 @@ impl Suite<'_> {
             Err(error) => results.error = Some(error),
             Ok(first) => {
                 results.negotiated = first.negotiated.clone();
-                let probed = Tried::go_on(&context, self.probe, vec![first]).await;
-                let mut findings = Findings::new(&context, probed);
                 let mut rounds = Rounds::new(&context, server, self.probe, self.progress);
-
                 let (perilous, ordinary): (Vec<_>, Vec<_>) = self.cases.iter().partition(|case| case.perilous);
-                findings.add(rounds.run(ordinary, jobs).await);
+                let (probed, outcomes) =
+                    tokio::join!(Tried::go_on(&context, self.probe, vec![first]), rounds.run(ordinary, jobs));
+                let mut findings = Findings::new(&context, probed);
+                findings.add(outcomes);
                 if shrink && rounds.is_alive() {
                     (self.progress)(Progress::Shrinking);
                     findings.shrink().await;

@@ -91,7 +91,7 @@ impl Decoder {
             };
             let w = &words.parameter;
             let mut event =
-                words.event(words.parameters.get(id).unwrap_or(words.unknown_parameter.kind), from, [(w.id, id)]);
+                words.event(words.parameters.get(id).unwrap_or(words.unknown_parameter.kind), from, [(w.tag, id)]);
             if event.kind == words.unknown_parameter.kind {
                 event.fields[words.unknown_parameter.value] = io.blobs.intern(value);
             } else {

@@ -193,7 +193,7 @@ impl Endpoint {
         let (id, mut value) = match write_fields(&words.model[event.kind], event, blobs) {
             Some(declared) => declared,
             None if event.kind == words.unknown_parameter.kind => {
-                (field(words.parameter.id), blobs.get(field(words.unknown_parameter.value)).to_vec())
+                (field(words.parameter.tag), blobs.get(field(words.unknown_parameter.value)).to_vec())
             }
             None => return Err(Refusal(format!("`{}` has no tag", words.model[event.kind].name))),
         };

@@ -135,6 +135,7 @@ impl Shim for Endpoint {
             ("handshake", []) => self.proceed(),
             ("settle", []) => self.settle(),
             ("request", []) => self.request()?,
+            ("together", [frames]) => self.outbox.pack(*frames),
             ("stop" | "resume", [chore]) => self.chores.switch(*chore, action == "resume"),
             ("cid_length", [length]) => {
                 self.before_hello(action).map(|()| self.scid = random_bytes(*length as u8 as usize))?

@@ -79,6 +79,8 @@ pub(super) struct Outbox {
     /// How many timeouts have passed since the last acknowledgment.
     timeouts: u32,
     last_sent: Duration,
+    /// How many more frames are to share a packet, and that packet so far.
+    packing: (u64, Option<Draft>),
     marking: bool,
     stimulus: Option<Stimulus>,
 }
@@ -96,8 +98,22 @@ impl Outbox {
         self.queue.push_back(draft);
     }
 
+    pub fn pack(&mut self, frames: u64) {
+        self.packing.0 = frames;
+    }
+
     /// Queues what a scenario asked for.
     pub fn push_ordered(&mut self, mut draft: Draft) {
+        if let Some(earlier) = self.packing.1.take() {
+            draft.frames.splice(..0, earlier.frames);
+            draft.form.datagram_size = draft.form.datagram_size.max(earlier.form.datagram_size);
+            (draft.reliable, draft.stream) = (draft.reliable && earlier.reliable, draft.stream.or(earlier.stream));
+        }
+        self.packing.0 = self.packing.0.saturating_sub(1);
+        if self.packing.0 > 0 {
+            self.packing.1 = Some(draft);
+            return;
+        }
         draft.ordered = true;
         draft.reliable &= !self.marking;
         self.push_watched(draft);
