@@ -38,6 +38,11 @@ pub trait Shim: Send {
         None
     }
 
+    /// Whether the protocol has anything that can serve as a fence.
+    fn has_fences(&self) -> bool {
+        false
+    }
+
     /// Sends a fence, if the connection has been opened.
     fn settle(&mut self) {}
 

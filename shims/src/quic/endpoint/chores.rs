@@ -17,6 +17,8 @@ use crate::wire::Writer;
 const MAX_ACK_RANGES: usize = 32;
 /// No limit is raised past this, so that a case does not download all of a large response.
 const MAX_GRANT: u64 = 4 << 20;
+/// Each answer takes a datagram, and each acknowledgment a look at all that are outstanding, so no more may pile up.
+const MAX_BACKLOG: usize = 256;
 const MAX_VARINT: u64 = (1 << 62) - 1;
 
 /// In the order of the model's `enum Chore`.
@@ -188,7 +190,7 @@ impl Endpoint {
 
         if level == Level::Handshake && self.progress.holds_handshake() {
             // A server with a long certificate needs more bytes from us before it may send the rest.
-            self.chores.spaces[Level::Initial.space()].owes_ack |= field(w.datagram_size) >= FULL_SIZE as u64;
+            self.chores.spaces[Level::Initial.space()].owes_ack |= self.awaited_in_handshake().is_some();
         }
         if level == Level::OneRtt
             && let Some(keys) = self.decoder.keys(self.side, level)
@@ -219,13 +221,13 @@ impl Endpoint {
         } else if kind == words.path_challenge.kind && self.chores.does(Chore::AnsweringChallenges) {
             let mut draft = Draft::once(Level::OneRtt, [&[0x1b], blobs.get(field(words.path_challenge.data))].concat());
             draft.form.datagram_size = Some(FULL_SIZE);
-            self.outbox.push(draft);
+            self.reply(draft);
         } else if kind == words.stop_sending.kind && self.chores.does(Chore::ResettingStreams) {
             let id = field(words.stop_sending.id);
             let (highest, fixed) = self.chores.outgoing.entry(id).or_default();
             if !std::mem::replace(fixed, true) {
                 let frame = integers([0x04, id, field(words.stop_sending.code), MAX_VARINT.min(*highest)]);
-                self.outbox.push(Draft::reliable(Level::OneRtt, frame));
+                self.reply(Draft::reliable(Level::OneRtt, frame));
             }
         }
     }
@@ -239,7 +241,7 @@ impl Endpoint {
             let for_stream = stream.top_up().map(|limit| integers([0x11, id, limit]));
             let for_connection = chores.connection.top_up().map(|limit| integers([0x10, limit]));
             for frame in for_stream.into_iter().chain(for_connection) {
-                self.outbox.push(Draft::reliable(Level::OneRtt, frame));
+                self.reply(Draft::reliable(Level::OneRtt, frame));
             }
         }
     }
@@ -256,8 +258,19 @@ impl Endpoint {
         }
         let kept = chores.peer_ids.split_off(&chores.retire_below);
         for sequence in std::mem::replace(&mut chores.peer_ids, kept).into_keys() {
-            chores.retired.insert(sequence);
-            self.outbox.push(Draft::reliable(Level::OneRtt, integers([0x19, sequence])));
+            self.chores.retired.insert(sequence);
+            self.reply(Draft::reliable(Level::OneRtt, integers([0x19, sequence])));
+        }
+    }
+
+    /// Queues what a frame from the peer calls for.
+    fn reply(&mut self, draft: Draft) {
+        if self.ending.is_some() {
+            return;
+        }
+        match self.outbox.backlog() {
+            ..MAX_BACKLOG => self.outbox.push(draft),
+            _ => self.stick(format!("the {} called for more than {MAX_BACKLOG} answers at once", self.side.other())),
         }
     }
 }

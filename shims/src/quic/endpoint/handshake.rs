@@ -19,6 +19,8 @@ pub(super) struct Progress {
     goal: Goal,
     /// An Initial packet has come from the peer.
     heard: bool,
+    /// This side has sent an unknown version, which is what any Version Negotiation may be about.
+    tried_other_version: bool,
     /// The Initial keys are given up: a client has sent a Handshake packet, or a server has received one.
     past_initial: bool,
     pub confirmed: bool,
@@ -106,7 +108,7 @@ impl Endpoint {
         }
     }
 
-    fn stick(&mut self, reason: String) {
+    pub(super) fn stick(&mut self, reason: String) {
         self.ending.get_or_insert(Ending::Stuck(reason));
     }
 
@@ -164,6 +166,7 @@ impl Endpoint {
             return;
         }
         self.outbox.forget(|draft| draft.level != Level::OneRtt);
+        self.outbox.end_backoff();
         if self.protocol() == Protocol::H3 {
             let id = CONTROL_STREAM + self.side as u64;
             self.outbox.push(self.stream_draft(id, 0, CONTROL_OPENING.len() as u64, false));
@@ -178,6 +181,7 @@ impl Endpoint {
             self.outbox.forget(|draft| draft.level == Level::Initial);
         }
         if event.from == self.side {
+            self.progress.tried_other_version |= kind == words.unknown_version.kind;
             return;
         }
         if kind == words.initial_packet.kind && !std::mem::replace(&mut self.progress.heard, true) {
@@ -200,7 +204,7 @@ impl Endpoint {
             self.follow_retry(blobs.get(field(words.retry.scid)), blobs.get(field(words.retry.token)));
         } else if kind == words.version_negotiation.kind {
             self.outbox.answered(|draft| draft.form.raw || draft.reliable);
-            if !self.progress.heard && !self.outbox.has_stimulus() {
+            if !self.progress.heard && !self.progress.tried_other_version && !self.outbox.has_stimulus() {
                 self.stick("the server does not speak QUIC version 1".into());
             }
         }
@@ -213,6 +217,7 @@ impl Endpoint {
         self.outbox.answered(|draft| draft.reliable);
         (self.dcid, self.token) = (scid.to_vec(), token.to_vec());
         self.decoder.set_initial_keys(scid);
+        self.outbox.end_backoff();
         self.outbox.requeue();
     }
 }

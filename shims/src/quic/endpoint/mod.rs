@@ -116,7 +116,10 @@ impl Endpoint {
 
 impl Shim for Endpoint {
     fn receive(&mut self, datagram: &[u8], io: &mut Io) {
-        self.digest(self.side.other(), datagram, io);
+        // A stuck endpoint answers nothing, and the peer is not to be judged by what it makes of that.
+        if !matches!(self.ending, Some(Ending::Stuck(_))) {
+            self.digest(self.side.other(), datagram, io);
+        }
     }
 
     fn transmit(&mut self, io: &mut Io) -> Option<Vec<u8>> {
@@ -164,6 +167,10 @@ impl Shim for Endpoint {
     fn awaiting(&self) -> Option<&'static str> {
         let unsettled = self.settling && !self.has_closed && self.outbox.has_unacknowledged();
         self.awaited_in_handshake().or(unsettled.then_some("an acknowledgment"))
+    }
+
+    fn has_fences(&self) -> bool {
+        true
     }
 
     fn settle(&mut self) {

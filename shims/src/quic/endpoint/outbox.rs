@@ -24,8 +24,8 @@ pub(super) struct Draft {
     /// Whether a scenario asked for it, so that it goes out even at a level that the handshake has left.
     pub ordered: bool,
     pub is_stimulus: bool,
-    /// The numbers that it has gone out with.
-    pub numbers: Vec<u64>,
+    /// The numbers that it has gone out with, and when.
+    pub sendings: Vec<(u64, Duration)>,
 }
 
 /// How a draft departs from an ordinary packet.
@@ -61,8 +61,8 @@ impl Draft {
     }
 
     pub fn once(level: Level, frames: Vec<u8>) -> Draft {
-        let (form, numbers) = (Form::default(), Vec::new());
-        Draft { level, frames, reliable: false, stream: None, form, ordered: false, is_stimulus: false, numbers }
+        let (form, sendings) = (Form::default(), Vec::new());
+        Draft { level, frames, reliable: false, stream: None, form, ordered: false, is_stimulus: false, sendings }
     }
 
     pub fn ping(level: Level) -> Draft {
@@ -76,7 +76,7 @@ pub(super) struct Outbox {
     /// Each with the time when it last went out.
     in_flight: Vec<(Draft, Duration)>,
     round_trip: Option<Duration>,
-    /// How many timeouts have passed since the last acknowledgment.
+    /// How many timeouts have passed since the peer last showed that packets reach it.
     timeouts: u32,
     last_sent: Duration,
     /// How many more frames are to share a packet, and that packet so far.
@@ -141,20 +141,22 @@ impl Outbox {
         }
         self.last_sent = now;
         if draft.reliable {
-            draft.numbers.extend(number);
+            draft.sendings.extend(number.map(|number| (number, now)));
             self.in_flight.push((draft, now));
         }
     }
 
     pub fn acknowledged(&mut self, space: usize, range: RangeInclusive<u64>, now: Duration) {
-        let covers = |draft: &Draft| draft.level.space() == space && draft.numbers.iter().any(|n| range.contains(n));
-        self.queue.retain(|draft| !covers(draft));
-        for (draft, sent) in self.in_flight.extract_if(.., |(draft, _)| covers(draft)) {
+        let sent_at = |draft: &Draft| {
+            let covered = draft.sendings.iter().rfind(|(number, _)| range.contains(number));
+            covered.filter(|_| draft.level.space() == space).map(|(_, sent)| *sent)
+        };
+        self.queue.retain(|draft| sent_at(draft).is_none());
+        let delivered = self.in_flight.extract_if(.., |(draft, _)| sent_at(draft).is_some());
+        if let Some(sent) = delivered.filter_map(|(draft, _)| sent_at(&draft)).max() {
+            let sample = now.saturating_sub(sent);
+            self.round_trip = Some(self.round_trip.map_or(sample, |smooth| (smooth * 3 + sample) / 4));
             self.timeouts = 0;
-            if draft.numbers.len() == 1 {
-                let sample = now.saturating_sub(sent);
-                self.round_trip = Some(self.round_trip.map_or(sample, |smooth| (smooth * 3 + sample) / 4));
-            }
         }
         if let Some(stimulus) = self.stimulus.as_mut().filter(|stimulus| stimulus.draft.level.space() == space) {
             if stimulus.numbers.iter().any(|number| range.contains(number)) {
@@ -168,12 +170,17 @@ impl Outbox {
     /// Forgets the unacknowledged drafts that `obsolete` picks.
     pub fn forget(&mut self, obsolete: impl Fn(&Draft) -> bool) {
         self.in_flight.retain(|(draft, _)| !obsolete(draft));
-        self.queue.retain(|draft| draft.numbers.is_empty() || !obsolete(draft));
+        self.queue.retain(|draft| draft.sendings.is_empty() || !obsolete(draft));
     }
 
     pub fn clear(&mut self) {
         self.queue.clear();
         self.in_flight.clear();
+    }
+
+    /// How many of the endpoint's own drafts are not yet sent, or not yet acknowledged.
+    pub fn backlog(&self) -> usize {
+        self.queue.iter().chain(self.in_flight.iter().map(|(draft, _)| draft)).filter(|draft| !draft.ordered).count()
     }
 
     pub fn has_unacknowledged(&self) -> bool {
@@ -190,6 +197,11 @@ impl Outbox {
     pub fn time_out(&mut self, now: Duration) {
         (self.timeouts, self.last_sent) = (self.timeouts + 1, now);
         self.requeue();
+    }
+
+    /// The peer has shown without an acknowledgment that packets reach it.
+    pub fn end_backoff(&mut self) {
+        self.timeouts = 0;
     }
 
     pub fn requeue(&mut self) {
