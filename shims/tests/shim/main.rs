@@ -1,0 +1,11 @@
+//! The shims, driven in memory on a virtual clock.
+
+mod arbitrary;
+mod connection;
+mod decoding;
+mod extensions;
+mod forge;
+mod observer;
+mod pair;
+mod plain;
+mod round_trip;
