@@ -1,4 +1,3 @@
 description: quinn with the h3 crate, embedded in margay (h3 and hq-interop)
-install: it is part of margay
 server:
   command: ["{{margay}}", embedded, quinn, "{{host}}:{{port}}"]

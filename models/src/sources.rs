@@ -41,6 +41,22 @@ impl Source {
         Source { name: name.into(), text: text.trim_start_matches('\u{feff}').to_owned() }
     }
 
+    /// The built-in files of a protocol, each named by its path in margay's repository.
+    pub fn built_in(protocol: &str) -> Vec<Source> {
+        let mut sources = Vec::new();
+        let mut folders: Vec<&Dir> =
+            BUILT_IN.iter().filter(|(name, _)| *name == protocol).map(|(_, dir)| dir).collect();
+        while let Some(folder) = folders.pop() {
+            folders.extend(folder.dirs());
+            for file in folder.files().filter(|file| file.path().extension().is_some_and(|e| e == "vsm")) {
+                let name = format!("models/{protocol}/{}", file.path().display());
+                sources.push(Source::new(name, &String::from_utf8_lossy(file.contents())));
+            }
+        }
+        sources.sort_by(|a, b| a.name.cmp(&b.name));
+        sources
+    }
+
     /// Reads each file, and every `.vsm` file below each folder.
     pub fn read_all(paths: &[PathBuf]) -> Result<Vec<Source>, LoadError> {
         let mut sources = Vec::new();
@@ -91,7 +107,7 @@ impl Model {
         let protocol = protocol_of(&own, &files)?.unwrap_or_else(|| default.into());
 
         let mut parsed = Vec::new();
-        for source in built_in(&protocol) {
+        for source in Source::built_in(&protocol) {
             files.push(Arc::new(source));
             let file = parse(&files, files.len() - 1)?;
             let replacement = own.iter().position(|other| other.module_path() == file.module_path());
@@ -116,18 +132,4 @@ fn protocol_of(own: &[ast::File], files: &[Arc<Source>]) -> Result<Option<String
             Err(other.span.mistake(message, "load one protocol at a time").locate(files))
         }
     }
-}
-
-fn built_in(protocol: &str) -> Vec<Source> {
-    let mut sources = Vec::new();
-    let mut folders: Vec<&Dir> = BUILT_IN.iter().filter(|(name, _)| *name == protocol).map(|(_, dir)| dir).collect();
-    while let Some(folder) = folders.pop() {
-        folders.extend(folder.dirs());
-        for file in folder.files().filter(|file| file.path().extension().is_some_and(|e| e == "vsm")) {
-            let name = format!("models/{protocol}/{}", file.path().display());
-            sources.push(Source::new(name, &String::from_utf8_lossy(file.contents())));
-        }
-    }
-    sources.sort_by(|a, b| a.name.cmp(&b.name));
-    sources
 }

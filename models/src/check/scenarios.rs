@@ -49,9 +49,9 @@ impl<'a> Checker<'a> {
             cites: syntax.cites.clone(),
             steps: self.steps(&syntax.steps, Place::Top, &tester_scope())?,
         };
-        // A saved counterexample has no `module` line, and takes the place of the scenario that it came from.
+        // A saved counterexample is in no layer, and takes the place of the scenario that it came from.
         match self.model.scenarios.iter_mut().find(|other| other.name == scenario.name) {
-            Some(other) if file.module.is_empty() && other.span.file != scenario.span.file => *other = scenario,
+            Some(other) if file.module.len() <= 1 && other.span.file != scenario.span.file => *other = scenario,
             Some(_) => return Err(twice("scenario", &syntax.name)),
             None => self.model.scenarios.push(scenario),
         }

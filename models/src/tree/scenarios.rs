@@ -43,6 +43,11 @@ impl Scenario {
         self.name.strip_prefix(&rule.name).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
     }
 
+    /// Whether it is the scenario that shows if a peer can be tested at all.
+    pub fn is_probe(&self) -> bool {
+        self.name.rsplit('.').next() == Some("probe")
+    }
+
     pub fn has_walk(&self) -> bool {
         self.steps.iter().any(|step| matches!(step.kind, StepKind::Walk(..)))
     }

@@ -155,6 +155,14 @@ pub enum ModelCommand {
         #[arg(long, value_name = "SECONDS", default_value = "10")]
         timeout: NonZeroU16,
     },
+    /// Write out the built-in model's files, to read or to edit
+    Files {
+        #[arg(default_value = "quic", value_parser = ["quic", "minip"])]
+        protocol: String,
+        /// The folder to put models/ in
+        #[arg(long, value_name = "DIR", default_value = "margay-out")]
+        out: PathBuf,
+    },
     /// Translate a model for another tool
     Export {
         #[command(flatten)]

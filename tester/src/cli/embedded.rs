@@ -23,7 +23,7 @@ pub fn run(program: &Embedded) -> Result<u8, Failure> {
         Embedded::PingPongClient(PingPong { address, variant }) => {
             let pongs = ping_pong::ping(*address, *variant).map_err(stopped)?;
             writeln!(anstream::stdout(), "{pongs} PONGs from {address}")?;
-            Ok(0)
+            Ok(u8::from(pongs < ping_pong::ROUNDS))
         }
     }
 }

@@ -33,6 +33,21 @@ pub fn run(command: &ModelCommand) -> Result<u8, Failure> {
             let printed = report.to_string().lines().try_for_each(|line| writeln!(out, "{}", printable(line)));
             unless_closed(printed).map(|()| u8::from(!report.passed()))
         }
+        ModelCommand::Files { protocol, out } => {
+            let files: Vec<File> =
+                Source::built_in(protocol).into_iter().map(|Source { name, text }| File { name, text }).collect();
+            // A user edits these, so a second call must not undo the work.
+            let edited =
+                |file: &&File| std::fs::read(out.join(&file.name)).is_ok_and(|old| old != file.text.as_bytes());
+            if let Some(file) = files.iter().find(edited) {
+                let path = out.join(&file.name);
+                return Err(Failure::Usage(format!(
+                    "{} is there already, and differs; choose another --out",
+                    path.display()
+                )));
+            }
+            write_files(&files, out).map(|()| 0)
+        }
         ModelCommand::Export { model, to, machines, out } => export(
             &*load(&model.paths)?,
             to,
@@ -70,11 +85,13 @@ fn export(model: &Model, format: &str, machines: &[String], folder: &Path) -> Re
             return Err(Failure::Usage("the smt export is of all machines together, so it takes no --machine".into()));
         }
     };
-    for file in &files {
-        write_file(&folder.join(&file.name), file.text.as_bytes())?;
-    }
-    let mut out = anstream::stdout().lock();
-    writeln!(out, "wrote {} to {}", counted(files.len(), "file"), printable(&folder.display().to_string()))?;
-    format.and_then(Format::caveat).map_or(Ok(()), |caveat| writeln!(out, "{caveat}"))?;
+    write_files(&files, folder)?;
+    format.and_then(Format::caveat).map_or(Ok(()), |caveat| writeln!(anstream::stdout(), "{caveat}"))?;
     Ok(0)
+}
+
+fn write_files(files: &[File], folder: &Path) -> Result<(), Failure> {
+    files.iter().try_for_each(|file| write_file(&folder.join(&file.name), file.text.as_bytes()))?;
+    let folder = printable(&folder.display().to_string());
+    Ok(writeln!(anstream::stdout(), "wrote {} to {folder}", counted(files.len(), "file"))?)
 }

@@ -9,7 +9,8 @@ use margay_shims::link::MAX_DATAGRAM;
 const PING: u8 = 0x01;
 const PONG: u8 = 0x02;
 const TIMESTAMP: u8 = 0x03;
-const ROUNDS: usize = 20;
+/// How many PINGs the client sends.
+pub const ROUNDS: usize = 20;
 const ANSWER_TIME: Duration = Duration::from_secs(3);
 /// The vulnerable variant has no room for more.
 const SMALL_BUFFER: usize = 64;

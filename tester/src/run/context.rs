@@ -1,6 +1,7 @@
 //! What all the connections of a run share: the model, the address, the pace and the counts.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
@@ -26,6 +27,8 @@ pub(super) struct Context {
     busy: Semaphore,
     /// How long the server has lately taken to answer, at its slowest.
     latency: Cell<Duration>,
+    /// What was agreed on an established connection: the probe's, once that has one.
+    pub negotiated: RefCell<BTreeMap<String, String>>,
     pub connections: Cell<u64>,
     pub packets: Cell<u64>,
     pub frames: Cell<u64>,
@@ -38,6 +41,8 @@ pub(super) enum Care {
     Full,
     /// Little: the try only guides a search, whose result is then tried with full care.
     Hasty,
+    /// As much as `Full` for the first datagram from the peer, and none after it.
+    Glance,
 }
 
 impl Context {
@@ -51,6 +56,7 @@ impl Context {
             next_start: Instant::now().into(),
             busy: Semaphore::new(BUSY_CONNECTIONS),
             latency: Cell::default(),
+            negotiated: RefCell::default(),
             connections: Cell::default(),
             packets: Cell::default(),
             frames: Cell::default(),
@@ -69,6 +75,12 @@ impl Context {
         permit
     }
 
+    pub fn note_negotiated(&self, terms: Vec<(&str, String)>, is_probe: bool) {
+        if !terms.is_empty() && (is_probe || self.negotiated.borrow().is_empty()) {
+            self.negotiated.replace(terms.into_iter().map(|(name, value)| (name.into(), value)).collect());
+        }
+    }
+
     pub fn note_latency(&self, sample: Duration) {
         self.latency.update(|latency| sample.min(MAX_LATENCY).max(latency.mul_f32(0.97)));
     }
@@ -80,11 +92,11 @@ impl Context {
 
     /// How long to wait for an answer that ought to come at once.
     pub fn patience(&self, care: Care) -> Duration {
-        Duration::from_millis(if care == Care::Full { 900 } else { 150 }) + self.allowance() * 2
+        Duration::from_millis(if care == Care::Hasty { 150 } else { 900 }) + self.allowance() * 2
     }
 
     /// How long to go on listening before saying that something did not happen.
     pub fn linger(&self, care: Care) -> Duration {
-        Duration::from_millis(if care == Care::Full { 250 } else { 20 }) + self.allowance()
+        Duration::from_millis(if care == Care::Hasty { 20 } else { 250 }) + self.allowance()
     }
 }

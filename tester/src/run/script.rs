@@ -160,7 +160,7 @@ impl<'c> Script<'c> {
     }
 
     fn generated_stimulus(&mut self, rule: RuleId, pattern: &Pattern, twin: bool) -> Result<(), Stop> {
-        let unbreakable = || Stop::Skipped("the server's limits and parameters leave no way to break the rule".into());
+        let unbreakable = || Stop::Skipped("nothing that margay can send breaks the rule on this server".into());
         let boundary = self.generator().breaking(rule, pattern)?.ok_or_else(unbreakable)?;
         let event = match (twin, &boundary.inside) {
             (false, _) => &boundary.outside,

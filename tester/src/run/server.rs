@@ -29,40 +29,42 @@ impl Server {
         }
     }
 
-    /// Pins the run to the first address that answers, and makes sure that a connection can be established there.
-    pub(super) async fn reach(&mut self, context: &Context, probe: &Scenario) -> Result<Attempt, String> {
+    /// Pins the run to the first address that answers.
+    pub(super) async fn reach(&mut self, context: &Context, probe: &Scenario) -> Result<(), String> {
         let deadline = Instant::now() + START_LIMIT;
         let (addresses, mut silent) = (self.addresses(), 0);
+        // A program may open its port some time before it serves.
+        let allowed = if matches!(self, Server::At(_)) { PROBES } else { 3 * PROBES };
         loop {
             let mut unreachable = true;
             for address in &addresses {
                 context.address.set(*address);
-                let attempt = Attempt::run(context, probe, Care::Full).await;
-                match &attempt.conclusion {
-                    _ if !attempt.negotiated.is_empty() => return Ok(attempt),
-                    _ if attempt.met_silence && !attempt.heard => unreachable &= attempt.unreachable,
-                    Conclusion::Inconclusive(why) | Conclusion::Skipped(why) | Conclusion::Pass(why) => {
-                        return Err(format!("cannot connect to {address}: {why}"));
+                let attempt = Attempt::run(context, probe, Care::Glance).await;
+                match attempt.conclusion {
+                    _ if attempt.heard => return Ok(()),
+                    Conclusion::Inconclusive(why) if !attempt.met_silence => {
+                        return Err(format!("cannot reach {address}: {why}"));
                     }
-                    Conclusion::Faulty(fault) => {
-                        return Err(format!("cannot connect to {address}: {}", fault.observed));
-                    }
+                    _ => unreachable &= attempt.unreachable,
                 }
             }
-            silent += addresses.len();
+            silent += if unreachable { 0 } else { addresses.len() };
             let address = addresses.iter().map(SocketAddr::to_string).collect::<Vec<_>>().join(" or ");
             match self {
                 Server::At(_) if unreachable => return Err(format!("nothing listens on UDP at {address}")),
-                Server::At(_) if silent >= PROBES => return Err(format!("no answer from {address} over UDP")),
+                _ if silent >= allowed => {
+                    return Err(format!("no answer from {address} to {} over UDP", context.model.protocol));
+                }
                 Server::At(_) => {}
                 Server::Started(process) => {
                     if let Some(exit) = process.exit() {
                         return Err(process.failed_to_start(&exit));
                     }
                     if Instant::now() > deadline {
-                        return Err(
-                            process.failed_to_start(&format!("did not answer within {} s", START_LIMIT.as_secs()))
-                        );
+                        return Err(format!(
+                            "the server runs, but did not listen on {address} within {} s",
+                            START_LIMIT.as_secs()
+                        ));
                     }
                     tokio::time::sleep(Duration::from_millis(1)).await;
                 }
@@ -72,9 +74,8 @@ impl Server {
 
     /// How the server died, if it has.
     pub(super) async fn death(&mut self, context: &Context, probe: &Scenario) -> Option<String> {
-        // A quick look is enough for a server that is well.
-        for care in [Care::Hasty].into_iter().chain([Care::Full; PROBES]) {
-            let attempt = Attempt::run(context, probe, care).await;
+        for _ in 0..PROBES {
+            let attempt = Attempt::run(context, probe, Care::Glance).await;
             if attempt.heard && !attempt.unreachable || !attempt.met_silence {
                 return None;
             }
@@ -93,7 +94,7 @@ impl Server {
     pub(super) async fn restart(&mut self, context: &Context, probe: &Scenario) -> Result<(), String> {
         let Server::Started(process) = self else { return Err("the server died, and margay cannot restart it".into()) };
         process.restart().await.map_err(|error| error.to_string())?;
-        self.reach(context, probe).await.map(drop)
+        self.reach(context, probe).await
     }
 
     pub async fn stop(self) {

@@ -137,6 +137,9 @@ impl<'c> Session<'c> {
                     return Err(Halt::Closed { code: *code, reason: reason.clone() });
                 }
                 Some(Ending::Stuck(reason)) => return Err(Halt::Trouble(reason.clone())),
+                None if self.care == Care::Glance && self.heard.is_some() => {
+                    return Err(Halt::Trouble("it answers".into()));
+                }
                 None if done(self) => return Ok(true),
                 None => {}
             }
@@ -162,6 +165,11 @@ impl<'c> Session<'c> {
     pub async fn catch_up(&mut self) -> Result<Option<&'static str>, Halt> {
         self.until(self.context.patience(self.care), |session| session.shim.awaiting().is_none()).await?;
         Ok(self.shim.awaiting())
+    }
+
+    /// The first rule that the tester has broken, as a reason to judge nothing.
+    pub fn own_breach(&self) -> Option<String> {
+        self.own.first().map(|breach| format!("margay itself broke {}", self.context.model[breach.rule].name))
     }
 
     /// Lets another connection be busy, since this one is about to idle.

@@ -43,7 +43,7 @@ pub struct Suite<'a> {
 
 /// The scenario whose name ends in `probe`.
 pub fn probe_of(model: &Model) -> Option<&Scenario> {
-    model.scenarios.iter().find(|scenario| scenario.name.rsplit('.').next() == Some("probe"))
+    model.scenarios.iter().find(|scenario| scenario.is_probe())
 }
 
 impl Suite<'_> {
@@ -60,35 +60,48 @@ impl Suite<'_> {
             return Results { error: Some("the server has no address".into()), ..results };
         };
         let context = Context::new(self.model, self.dial, address, seed, rate);
-        match server.reach(&context, self.probe).await {
-            Err(error) => results.error = Some(error),
-            Ok(first) => {
-                results.negotiated = first.negotiated.clone();
-                let mut rounds = Rounds::new(&context, server, self.probe, self.progress);
-                let (perilous, ordinary): (Vec<_>, Vec<_>) = self.cases.iter().partition(|case| case.perilous);
-                let (probed, outcomes) =
-                    tokio::join!(Tried::go_on(&context, self.probe, vec![first]), rounds.run(ordinary, jobs));
-                let mut findings = Findings::new(&context, probed);
-                findings.add(outcomes);
-                if shrink && rounds.is_alive() {
-                    (self.progress)(Progress::Shrinking);
-                    findings.shrink().await;
-                }
-                if !perilous.is_empty() {
-                    // No case is to be blamed for a death that came before it.
-                    rounds.run(Vec::new(), 1).await;
-                    findings.add(rounds.run(perilous, 1).await);
-                }
-                (results.cases, results.findings) = findings.conclude(rounds.unexplained);
+        let tested = async {
+            server.reach(&context, self.probe).await?;
+            let mut rounds = Rounds::new(&context, server, self.probe, self.progress);
+            let (perilous, ordinary): (Vec<_>, Vec<_>) = self.cases.iter().partition(|case| case.perilous);
+            // The cases do not wait for the probe, but they count for nothing if no connection can be established.
+            let ordinary = async { Ok(rounds.run(ordinary, jobs).await) };
+            let (probed, outcomes) = tokio::try_join!(establish(&context, self.probe), ordinary)?;
+
+            let mut findings = Findings::new(&context, probed);
+            findings.add(outcomes);
+            if shrink && rounds.is_alive() {
+                (self.progress)(Progress::Shrinking);
+                findings.shrink().await;
             }
+            if !perilous.is_empty() {
+                // No case is to be blamed for a death that came before it.
+                rounds.run(Vec::new(), 1).await;
+                findings.add(rounds.run(perilous, 1).await);
+            }
+            Ok(findings.conclude(rounds.unexplained))
+        };
+        match tested.await {
+            Ok(concluded) => (results.cases, results.findings) = concluded,
+            Err(error) => results.error = Some(error),
         }
         Results {
             target: context.address.get().to_string(),
+            negotiated: context.negotiated.take(),
             seconds: start.elapsed().as_secs_f64(),
             connections: context.connections.get(),
             packets: context.packets.get(),
             frames: context.frames.get(),
             ..results
         }
+    }
+}
+
+async fn establish(context: &Context, probe: &Scenario) -> Result<Tried, String> {
+    let tried = Tried::run(context, probe).await;
+    // A port that has closed since it answered is a death, which is for the cases to explain.
+    match context.negotiated.borrow().is_empty() && !tried.unreachable {
+        true => Err(format!("cannot connect to {}: {}", context.address.get(), tried.result.reason)),
+        false => Ok(tried),
     }
 }

@@ -22,6 +22,7 @@ pub(super) struct Tried {
     /// The other confirmed faults.
     pub sightings: Vec<Fault>,
     pub met_silence: bool,
+    pub unreachable: bool,
 }
 
 impl Tried {
@@ -36,7 +37,7 @@ impl Tried {
     }
 
     /// Adds to at least one attempt as many as the verdict needs.
-    pub async fn go_on(context: &Context, case: &Scenario, mut attempts: Vec<Attempt>) -> Tried {
+    async fn go_on(context: &Context, case: &Scenario, mut attempts: Vec<Attempt>) -> Tried {
         // A walk would choose otherwise the next time, so what it sent is what is tried again.
         let unproven = attempts[0].faults().find(|fault| !matches!(fault.subject, Subject::Sent(_)));
         let again = match unproven.filter(|_| case.broken_rule().is_none()) {
@@ -56,7 +57,7 @@ impl Tried {
     pub fn untried(case: &Scenario, reason: &str) -> Tried {
         let result =
             CaseResult { id: case.name.clone(), verdict: Verdict::Inconclusive, reason: reason.into(), tries: 0 };
-        Tried { result, own: None, sightings: Vec::new(), met_silence: false }
+        Tried { result, own: None, sightings: Vec::new(), met_silence: false, unreachable: false }
     }
 
     pub fn faults(&self) -> impl Iterator<Item = &Fault> {
@@ -101,8 +102,15 @@ impl Tried {
                 best.map_or((Verdict::Inconclusive, String::new()), |(verdict, why)| (verdict, why.clone()))
             }
         };
+        let unreachable = attempts.iter().any(|attempt| attempt.unreachable);
         let met_silence = attempts.iter().any(|attempt| attempt.met_silence);
-        Tried { result: CaseResult { id: case.name.clone(), verdict, reason, tries }, own, sightings, met_silence }
+        Tried {
+            result: CaseResult { id: case.name.clone(), verdict, reason, tries },
+            own,
+            sightings,
+            met_silence,
+            unreachable,
+        }
     }
 }
 

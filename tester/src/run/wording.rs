@@ -41,11 +41,11 @@ pub(super) fn finding(model: &Model, mut fault: Fault, cases: Vec<String>) -> Fi
         counterexample: None,
         scenario: None,
     };
-    finding.scenario = (!fault.scenario.steps.is_empty()).then(|| counterexample(&finding, &fault));
+    finding.scenario = (!fault.scenario.steps.is_empty()).then(|| counterexample(&model.protocol, &finding, &fault));
     finding
 }
 
-fn counterexample(finding: &Finding, fault: &Fault) -> Counterexample {
+fn counterexample(protocol: &str, finding: &Finding, fault: &Fault) -> Counterexample {
     let Scenario { name, cites, steps, perilous, .. } = &fault.scenario;
     let mut text = String::new();
     let heading = format!("{} {}: {}", finding.verdict.name(), finding.rule, finding.statement);
@@ -54,7 +54,8 @@ fn counterexample(finding: &Finding, fault: &Fault) -> Counterexample {
     }
     let cites: Vec<String> = cites.iter().map(|cite| format!("\"{cite}\"")).collect();
     let cites = if cites.is_empty() { String::new() } else { format!(" cites {}", cites.join(", ")) };
-    let _ = writeln!(text, "scenario {name}{}{cites} {{", if *perilous { " perilous" } else { "" });
+    let _ =
+        writeln!(text, "module {protocol};\n\nscenario {name}{}{cites} {{", if *perilous { " perilous" } else { "" });
     for step in steps {
         if let (StepKind::Break { .. }, Some(chosen)) = (&step.kind, &fault.chosen) {
             let _ = writeln!(text, "    // On this server that came to: {chosen}");

@@ -1,0 +1,187 @@
+//! A negative case: the illegal stimulus on one connection, and its legal twin on another at the same time.
+
+use std::time::Duration;
+
+use margay_models::tree::{RuleId, Scenario, Step};
+use margay_shims::Uptake;
+use tokio::sync::oneshot;
+
+use super::attempt::{Attempt, Conclusion, Trial};
+use super::context::{Care, Context};
+use super::demand::{Demand, Ruling, Sequel};
+use super::fault::{Fault, Subject, verdict_for};
+use super::script::{Script, Stop, trouble};
+use super::session::{Halt, Session};
+use super::trace::Mark;
+use crate::results::Verdict;
+
+/// A twin outlives the close of its negative case by as long again as that took, but by no more than this.
+const MAX_MARGIN: Duration = Duration::from_millis(200);
+
+/// What came of the illegal half.
+struct Provoked {
+    ruling: Ruling,
+    fault: Option<Box<Fault>>,
+    /// Whether the peer went on, which needs no twin to be wrong.
+    went_on: bool,
+    bar: Bar,
+}
+
+/// What the twin has to show.
+#[derive(Clone, Copy)]
+struct Bar {
+    /// How long the other connection lived, if the peer closed it.
+    lasted: Option<Lasted>,
+    /// Silence is an answer only from a peer that does react to the twin.
+    must_react: bool,
+}
+
+#[derive(Clone, Copy)]
+struct Lasted {
+    in_all: Duration,
+    after_stimulus: Duration,
+}
+
+pub(super) async fn run(
+    context: &Context,
+    case: &Scenario,
+    care: Care,
+    rule: RuleId,
+    steps: &[Step],
+    last: &Step,
+) -> Attempt {
+    let [mut illegal, mut legal] = [(); 2].map(|()| Trial::new(context, case, care));
+    let (tell, told) = oneshot::channel();
+    let provoke = async {
+        let mut script = illegal.open().await?;
+        let provoked = illegal.provoke(&mut script, rule, steps, last).await;
+        let bar = provoked.as_ref().ok().map(|provoked| provoked.bar);
+        let _ = tell.send(bar);
+        // Once a packet that should be dropped is not, the model cannot say what the peer may send next.
+        illegal.close(script, &case.name, bar.is_some_and(|bar| !bar.must_react)).await;
+        provoked.map_err(|stop| illegal.untested(stop))
+    };
+    let (provoked, twin) = tokio::join!(provoke, legal.twin(steps, last, told));
+
+    let (mut attempt, other) = (illegal.attempt, legal.attempt);
+    attempt.sightings.extend(other.sightings);
+    attempt.heard |= other.heard;
+    attempt.unreachable |= other.unreachable;
+    attempt.met_silence |= other.met_silence;
+    Attempt { conclusion: provoked.map_or_else(|early| early, |provoked| conclude(provoked, twin)), ..attempt }
+}
+
+fn conclude(provoked: Provoked, twin: Result<Uptake, Conclusion>) -> Conclusion {
+    match (provoked.ruling, provoked.fault, twin) {
+        (_, Some(fault), twin) if provoked.went_on || twin.is_ok() => Conclusion::Faulty(fault),
+        (.., Err(Conclusion::Inconclusive(reason))) => Conclusion::Inconclusive(format!("on the legal twin, {reason}")),
+        (.., Err(conclusion)) => conclusion,
+        (Ruling::Dropped(_), _, Ok(uptake)) if provoked.bar.must_react && uptake < Uptake::Answered => {
+            Conclusion::Inconclusive("the server did not react to the legal twin either".into())
+        }
+        (Ruling::Right(did) | Ruling::Dropped(did) | Ruling::Wrong(did) | Ruling::WrongCode(did), ..) => {
+            Conclusion::Pass(format!("{did}; the legal twin survived"))
+        }
+    }
+}
+
+impl<'c> Trial<'c> {
+    async fn provoke(
+        &mut self,
+        script: &mut Script<'c>,
+        rule: RuleId,
+        steps: &[Step],
+        last: &Step,
+    ) -> Result<Provoked, Stop> {
+        let model = &*self.context.model;
+        script.prepare(steps).await?;
+        let (opened, sent_at) = (script.session.heard.is_some(), script.session.now());
+        script.stimulate(last, false).await?;
+        let Some(breach) = script.session.own.iter().find(|breach| breach.rule == rule && breach.sure) else {
+            return Err(trouble("what was sent cannot be shown to break the rule here"));
+        };
+        let (event, at) = (breach.event.clone(), breach.at);
+        let demand = Demand::new(model, rule, &script.session, opened);
+        let breaks = |session: &Session| session.monitor.assess(&event).is_ok_and(|found| found.broken.contains(&rule));
+
+        let (broke, mut still_breaks) = (breaks(&script.session), true);
+        let followed = async {
+            script.fence().await?;
+            still_breaks = !broke || breaks(&script.session);
+            script.complete().await?;
+            // Acknowledgments prove that a packet was dropped, or was not. That no close is coming needs time.
+            let proven = match script.session.shim.uptake() {
+                Uptake::PassedOver => matches!(demand.rule_on(&Sequel::WentOn, Uptake::PassedOver), Ruling::Dropped(_)),
+                uptake => uptake == Uptake::Processed && demand.only_drop(),
+            };
+            if !proven {
+                script.survive(self.context.linger(self.care)).await?;
+            }
+            Ok(())
+        };
+        let sequel = match followed.await {
+            Ok(()) => Sequel::WentOn,
+            Err(Stop::Unanswered(awaited)) => Sequel::Silent(awaited),
+            Err(Stop::Halted(Halt::Closed { code, reason })) => Sequel::Closed { code, reason },
+            Err(stop) => return Err(stop),
+        };
+        self.attempt.met_silence |= matches!(sequel, Sequel::Silent(_));
+        let went_on = matches!(sequel, Sequel::WentOn);
+        if went_on && !still_breaks && !demand.must_drop() {
+            return Err(trouble("what the server sent meanwhile may have made the stimulus legal"));
+        }
+
+        let ruling = demand.rule_on(&sequel, script.session.shim.uptake());
+        let wrong = match (&ruling, demand.duty) {
+            (Ruling::Wrong(observed), Some(duty)) => Some((verdict_for(duty.strength), observed)),
+            (Ruling::WrongCode(observed), _) => Some((Verdict::Warn, observed)),
+            _ => None,
+        };
+        let fault = wrong.map(|(verdict, observed)| {
+            let mark = Mark { at, note: "breaks the rule", with_sequel: true };
+            Box::new(self.fault(
+                script,
+                &self.case.name,
+                (Subject::Duty(rule), verdict),
+                [demand.expected(), observed.clone()],
+                mark,
+            ))
+        });
+        let (now, closed) = (script.session.now(), matches!(sequel, Sequel::Closed { .. }));
+        let lasted = closed.then_some(Lasted { in_all: now, after_stimulus: now - sent_at });
+        Ok(Provoked { ruling, fault, went_on, bar: Bar { lasted, must_react: demand.must_drop() } })
+    }
+
+    /// Sends the legal twin, and says what the peer showed of it.
+    async fn twin(
+        &mut self,
+        steps: &[Step],
+        last: &Step,
+        told: oneshot::Receiver<Option<Bar>>,
+    ) -> Result<Uptake, Conclusion> {
+        let (mut script, name) = (self.open().await?, format!("{}.twin", self.case.name));
+        let played = async {
+            script.prepare(steps).await?;
+            let sent_at = script.session.now();
+            script.stimulate(last, true).await?;
+            script.fence().await?;
+            script.complete().await?;
+
+            script.session.rest();
+            let Ok(Some(bar)) = told.await else { return Ok(()) };
+            if let Some(Lasted { in_all, after_stimulus }) = bar.lasted {
+                let until = in_all.max(sent_at + after_stimulus) + after_stimulus.min(MAX_MARGIN);
+                script.survive(until.saturating_sub(script.session.now())).await?;
+            }
+            if bar.must_react {
+                let linger = self.context.linger(self.care);
+                script.session.until(linger, |session| session.shim.uptake() >= Uptake::Answered).await?;
+            }
+            Ok(())
+        };
+        let played = played.await;
+        let verdict = self.legal_end(&script, played, &name).map(|()| script.session.shim.uptake());
+        self.close(script, &name, true).await;
+        verdict
+    }
+}
