@@ -5,6 +5,7 @@ use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 use margay_models::Side;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::crypto::CryptoProvider;
+use rustls::crypto::ring::kx_group;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::quic::{ClientConnection, Connection, KeyChange, ServerConnection, Space, Version};
 use rustls::sign::{CertifiedKey, SingleCertAndKey};
@@ -18,7 +19,9 @@ use super::{Level, Suite};
 /// ring's algorithms. They include no post-quantum key share, so a ClientHello fits one small datagram.
 #[allow(deprecated, reason = "rustls steers towards post-quantum key exchange, which test traffic has no need of")]
 pub fn crypto_provider() -> CryptoProvider {
-    rustls::crypto::ring::default_provider()
+    // A ClientHello has a share for the first group only, so that is the cheapest.
+    let kx_groups = vec![kx_group::X25519, kx_group::SECP256R1, kx_group::SECP384R1];
+    CryptoProvider { kx_groups, ..rustls::crypto::ring::default_provider() }
 }
 
 /// A certificate chain and its key.

@@ -16,6 +16,8 @@ use crate::results::Verdict;
 #[derive(Clone)]
 pub(super) enum Conclusion {
     Pass(String),
+    /// A right answer that could have come by chance. It needs as many tries as a fault does.
+    WeakPass(String),
     Skipped(String),
     Inconclusive(String),
     Faulty(Box<Fault>),

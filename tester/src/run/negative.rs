@@ -24,6 +24,8 @@ struct Provoked {
     fault: Option<Box<Fault>>,
     /// Whether the peer went on, which needs no twin to be wrong.
     went_on: bool,
+    /// Whether a peer that never saw the stimulus, or was in trouble of its own, would have answered alike.
+    by_chance: bool,
     bar: Bar,
 }
 
@@ -80,7 +82,8 @@ fn conclude(provoked: Provoked, twin: Result<Uptake, Conclusion>) -> Conclusion 
             Conclusion::Inconclusive("the server did not react to the legal twin either".into())
         }
         (Ruling::Right(did) | Ruling::Dropped(did) | Ruling::Wrong(did) | Ruling::WrongCode(did), ..) => {
-            Conclusion::Pass(format!("{did}; the legal twin survived"))
+            let reason = format!("{did}; the legal twin survived");
+            if provoked.by_chance { Conclusion::WeakPass(reason) } else { Conclusion::Pass(reason) }
         }
     }
 }
@@ -149,7 +152,11 @@ impl<'c> Trial<'c> {
         });
         let (now, closed) = (script.session.now(), matches!(sequel, Sequel::Closed { .. }));
         let lasted = closed.then_some(Lasted { in_all: now, after_stimulus: now - sent_at });
-        Ok(Provoked { ruling, fault, went_on, bar: Bar { lasted, must_react: demand.must_drop() } })
+        let by_chance = match sequel {
+            Sequel::Closed { code, .. } => model.code_of(code).is_some_and(|code| code.blameless && code.generic),
+            _ => !went_on,
+        };
+        Ok(Provoked { ruling, fault, went_on, by_chance, bar: Bar { lasted, must_react: demand.must_drop() } })
     }
 
     /// Sends the legal twin, and says what the peer showed of it.
@@ -168,7 +175,12 @@ impl<'c> Trial<'c> {
             script.complete().await?;
 
             script.session.rest();
-            let Ok(Some(bar)) = told.await else { return Ok(()) };
+            let bar = tokio::select! {
+                biased;
+                bar = told => bar.ok().flatten(),
+                halted = script.session.until(Duration::MAX, |_| false) => halted.map(|_| None)?,
+            };
+            let Some(bar) = bar else { return Ok(()) };
             if let Some(Lasted { in_all, after_stimulus }) = bar.lasted {
                 let until = in_all.max(sent_at + after_stimulus) + after_stimulus.min(MAX_MARGIN);
                 script.survive(until.saturating_sub(script.session.now())).await?;

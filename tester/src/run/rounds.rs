@@ -12,6 +12,7 @@ use tokio::time::Instant;
 use super::attempt::Attempt;
 use super::context::{Care, Context};
 use super::fault::{Fault, Subject};
+use super::server::Loss;
 use super::shrink::cut_down;
 use super::tries::Tried;
 use super::{Progress, Server};
@@ -37,7 +38,7 @@ pub(super) struct Rounds<'a> {
 }
 
 struct Death<'a> {
-    how: String,
+    loss: Loss,
     suspects: Vec<&'a Scenario>,
 }
 
@@ -59,8 +60,14 @@ impl<'a> Rounds<'a> {
     pub async fn run(&mut self, mut waiting: Vec<&'a Scenario>, jobs: usize) -> Outcomes<'a> {
         let mut done = Vec::new();
         while self.is_alive()
-            && let Some(Death { how, mut suspects }) = self.round(&mut waiting, jobs, &mut done).await
+            && let Some(Death { loss: Loss { how, is_death }, mut suspects }) =
+                self.round(&mut waiting, jobs, &mut done).await
         {
+            if !is_death {
+                self.hopeless = Some(format!("{how}; it hangs, or it limits connections (try --rate)"));
+                waiting.append(&mut suspects);
+                break;
+            }
             let killers = match (self.hunt(&suspects).await, &suspects[..]) {
                 (Ok(killers), _) => killers,
                 (Err(reason), alone) => {
@@ -106,7 +113,7 @@ impl<'a> Rounds<'a> {
             // A probe that began after the question answers it too.
             if death.borrow().is_none() && last_alive.get() < asked {
                 let began = Instant::now();
-                match server.death(context, probe).await {
+                match server.loss(context, probe).await {
                     None => last_alive.set(began),
                     found => {
                         death.replace(found);
@@ -143,7 +150,7 @@ impl<'a> Rounds<'a> {
                 done.extend(suspects[index].take().map(|case| (case, tried)));
             }
         }
-        Some(Death { how: death?, suspects: suspects.into_iter().flatten().collect() })
+        Some(Death { loss: death?, suspects: suspects.into_iter().flatten().collect() })
     }
 
     /// Restarts the server, and halves the suspects down to those that kill it alone, twice over.
@@ -183,11 +190,11 @@ impl<'a> Rounds<'a> {
     /// How the server dies of these cases, if it does, and what the first of them played. It is then started again.
     async fn kills(&mut self, cases: &[&Scenario]) -> Result<Option<(String, Vec<Step>)>, String> {
         let attempts = join_all(cases.iter().map(|case| Attempt::run(self.context, case, Care::Hasty))).await;
-        let death = self.server.death(self.context, self.probe).await;
+        let death = self.server.loss(self.context, self.probe).await;
         if death.is_some() {
             self.server.restart(self.context, self.probe).await?;
         }
-        Ok(death.zip(attempts.into_iter().next().map(|attempt| attempt.played)))
+        Ok(death.map(|loss| loss.how).zip(attempts.into_iter().next().map(|attempt| attempt.played)))
     }
 }
 

@@ -10,6 +10,7 @@ use margay_models::tree::{ActionId, EventId, Expr, Freedom, Pattern, RuleId, Ste
 use margay_shims::Refusal;
 use rustc_hash::FxBuildHasher;
 
+use super::context::Care;
 use super::session::{Halt, Session};
 use crate::protocol::TESTER;
 
@@ -145,6 +146,10 @@ impl<'c> Script<'c> {
                     match &step.kind {
                         StepKind::Act(action, arguments) => self.act(*action, arguments)?,
                         StepKind::Send(pattern) => {
+                            // What follows a close must not overtake it.
+                            if self.session.shim.has_closed() {
+                                tokio::time::sleep(self.session.context.linger(Care::Hasty)).await;
+                            }
                             let event = self.generator().literal(pattern)?;
                             self.send(&event).await?;
                         }

@@ -15,6 +15,16 @@ const START_LIMIT: Duration = Duration::from_secs(20);
 /// How many probes must go unanswered before a server counts as absent.
 const PROBES: usize = 3;
 
+/// What a server that left the first probe unanswered is taken to need.
+const FAR: Duration = Duration::from_millis(200);
+
+/// How a server that answered before is now gone.
+pub(super) struct Loss {
+    pub how: String,
+    /// False where a firewall or a rate limit would look the same.
+    pub is_death: bool,
+}
+
 pub enum Server {
     /// Someone else runs it, at one of these addresses.
     At(Vec<SocketAddr>),
@@ -34,7 +44,7 @@ impl Server {
         let deadline = Instant::now() + START_LIMIT;
         let (addresses, mut silent) = (self.addresses(), 0);
         // A program may open its port some time before it serves.
-        let allowed = if matches!(self, Server::At(_)) { PROBES } else { 3 * PROBES };
+        let allowed = if matches!(self, Server::At(_)) { PROBES - 1 } else { 3 * PROBES };
         loop {
             let mut unreachable = true;
             for address in &addresses {
@@ -55,7 +65,8 @@ impl Server {
                 _ if silent >= allowed => {
                     return Err(format!("no answer from {address} to {} over UDP", context.model.protocol));
                 }
-                Server::At(_) => {}
+                // It may be far away.
+                Server::At(_) => context.note_latency(FAR),
                 Server::Started(process) => {
                     if let Some(exit) = process.exit() {
                         return Err(process.failed_to_start(&exit));
@@ -72,8 +83,7 @@ impl Server {
         }
     }
 
-    /// How the server died, if it has.
-    pub(super) async fn death(&mut self, context: &Context, probe: &Scenario) -> Option<String> {
+    pub(super) async fn loss(&mut self, context: &Context, probe: &Scenario) -> Option<Loss> {
         for _ in 0..PROBES {
             let attempt = Attempt::run(context, probe, Care::Glance).await;
             if attempt.heard && !attempt.unreachable || !attempt.met_silence {
@@ -82,13 +92,14 @@ impl Server {
             if let Server::Started(process) = self
                 && let Some(exit) = process.wait_for_exit(Duration::from_millis(100)).await
             {
-                return Some(format!("the server {exit}"));
+                return Some(Loss { how: format!("the server {exit}"), is_death: true });
             }
             if attempt.unreachable {
-                return Some("the server's port closed".into());
+                return Some(Loss { how: "the server's port closed".into(), is_death: true });
             }
         }
-        Some("the server stopped answering, even on new connections".into())
+        let how = "the server stopped answering, even on new connections".into();
+        Some(Loss { how, is_death: matches!(self, Server::Started(_)) })
     }
 
     pub(super) async fn restart(&mut self, context: &Context, probe: &Scenario) -> Result<(), String> {

@@ -185,7 +185,7 @@ impl<'c> Session<'c> {
 
     fn receive(&mut self) -> Result<(), Halt> {
         for _ in 0..BATCH {
-            if !self.link.try_receive(&mut self.buffer)? {
+            if self.shim.ending().is_some() || !self.link.try_receive(&mut self.buffer)? {
                 break;
             }
             let now = self.now();

@@ -4,6 +4,7 @@
 //! right.
 
 use futures_util::future::join_all;
+use margay_models::Model;
 use margay_models::tree::Scenario;
 
 use super::attempt::{Attempt, Conclusion};
@@ -47,7 +48,7 @@ impl Tried {
         loop {
             let more = wanted(&attempts).min(MAX_TRIES - attempts.len());
             if more == 0 || attempts.iter().any(|attempt| attempt.unreachable) {
-                return Tried::from_attempts(case, &attempts);
+                return Tried::from_attempts(&context.model, case, &attempts);
             }
             attempts.extend(join_all((0..more).map(|_| Attempt::run(context, &again, Care::Full))).await);
         }
@@ -64,7 +65,7 @@ impl Tried {
         self.own.iter().chain(&self.sightings)
     }
 
-    fn from_attempts(case: &Scenario, attempts: &[Attempt]) -> Tried {
+    fn from_attempts(model: &Model, case: &Scenario, attempts: &[Attempt]) -> Tried {
         let tries = attempts.len();
         let confirm = |fault: &Fault| match (fault.subject, support(fault, attempts)) {
             (Subject::Sent(_), _) => Some(fault.clone()),
@@ -86,21 +87,25 @@ impl Tried {
         let own = faults().find_map(confirm);
         let doubt = attempts.iter().flat_map(Attempt::faults).find(|fault| confirm(fault).is_none()).map(|fault| {
             let seen = attempts.iter().filter(|attempt| attempt.faults().any(|other| other.is_like(fault))).count();
-            format!("in only {seen} of {tries} tries, {}", fault.observed)
+            let is_own = faults().any(|own| own.is_like(fault))
+                || fault.subject.rule().is_some_and(|rule| case.is_named_after(&model[rule]));
+            (format!("in only {seen} of {tries} tries, {}", fault.observed), is_own && seen * 2 > tries)
         });
         let ranked = conclusions().filter_map(|conclusion| match conclusion {
             Conclusion::Pass(reason) => Some((Verdict::Pass, reason)),
+            Conclusion::WeakPass(reason) => (weak_passes(attempts) >= CONFIRMATIONS).then_some((Verdict::Pass, reason)),
             Conclusion::Skipped(reason) => Some((Verdict::Skipped, reason)),
             Conclusion::Inconclusive(reason) => Some((Verdict::Inconclusive, reason)),
             Conclusion::Faulty(_) => None,
         });
         let (verdict, reason) = match (&own, ranked.min(), doubt) {
             (Some(fault), ..) => (fault.verdict, fault.observed.clone()),
-            (_, Some((Verdict::Pass, reason)), Some(doubt)) => (Verdict::Pass, format!("{reason}; {doubt}")),
-            (.., Some(doubt)) => (Verdict::Inconclusive, doubt),
-            (_, best, None) => {
-                best.map_or((Verdict::Inconclusive, String::new()), |(verdict, why)| (verdict, why.clone()))
-            }
+            (_, Some((Verdict::Pass, reason)), Some((doubt, false))) => (Verdict::Pass, format!("{reason}; {doubt}")),
+            (.., Some((doubt, _))) => (Verdict::Inconclusive, doubt),
+            (_, best, None) => best
+                .map_or((Verdict::Inconclusive, "the tries did not agree".into()), |(verdict, why)| {
+                    (verdict, why.clone())
+                }),
         };
         let unreachable = attempts.iter().any(|attempt| attempt.unreachable);
         let met_silence = attempts.iter().any(|attempt| attempt.met_silence);
@@ -121,11 +126,17 @@ fn support(fault: &Fault, attempts: &[Attempt]) -> Option<usize> {
     (!attempts.iter().any(refutes)).then(|| attempts.iter().filter(shows).count())
 }
 
+fn weak_passes(attempts: &[Attempt]) -> usize {
+    attempts.iter().filter(|attempt| matches!(attempt.conclusion, Conclusion::WeakPass(_))).count()
+}
+
 /// How many more tries would settle the case.
 fn wanted(attempts: &[Attempt]) -> usize {
     let unproven = attempts.iter().flat_map(Attempt::faults).filter(|fault| !matches!(fault.subject, Subject::Sent(_)));
     let for_faults =
         unproven.filter_map(|fault| support(fault, attempts)).map(|seen| CONFIRMATIONS.saturating_sub(seen)).max();
-    let undecided = attempts.iter().all(|attempt| matches!(attempt.conclusion, Conclusion::Inconclusive(_)));
-    for_faults.unwrap_or(if undecided { CONFIRMATIONS.saturating_sub(attempts.len()) } else { 0 })
+    let undecided =
+        |attempt: &Attempt| matches!(attempt.conclusion, Conclusion::Inconclusive(_) | Conclusion::WeakPass(_));
+    let counted = Some(weak_passes(attempts)).filter(|count| *count > 0).unwrap_or(attempts.len());
+    for_faults.unwrap_or(if attempts.iter().all(undecided) { CONFIRMATIONS.saturating_sub(counted) } else { 0 })
 }

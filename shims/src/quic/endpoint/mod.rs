@@ -176,9 +176,12 @@ impl Shim for Endpoint {
     fn settle(&mut self) {
         if self.tls.is_some() && !self.has_closed {
             self.settling = true;
-            // In 1-RTT a lone packet may wait for its acknowledgment, but a second one should not.
             let level = self.progress.level();
-            (0..if level == Level::OneRtt { 2 } else { 1 }).for_each(|_| self.outbox.push(Draft::ping(level)));
+            self.outbox.push(Draft::ping(level));
+            // In 1-RTT the last packet may wait for its acknowledgment, so the one that matters is not the last.
+            if level == Level::OneRtt {
+                self.outbox.push(Draft { reliable: false, ..Draft::ping(level) });
+            }
         }
     }
 
