@@ -228,8 +228,12 @@ impl Shim for Endpoint {
     fn leave(&mut self) {
         self.outbox.clear();
         if self.tls.is_some() && !self.has_closed {
-            // CONNECTION_CLOSE with NO_ERROR.
-            self.outbox.push(Draft::once(self.progress.level(), vec![0x1c, 0, 0, 0]));
+            // A server that has our Finished reads no more Handshake packets, so both levels get one.
+            let level = self.progress.level();
+            for level in [level].into_iter().chain((level == Level::Handshake).then_some(Level::OneRtt)) {
+                // CONNECTION_CLOSE with NO_ERROR.
+                self.outbox.push_ordered(Draft::once(level, vec![0x1c, 0, 0, 0]));
+            }
         }
     }
 
