@@ -1,4 +1,16 @@
 description: a small file server on aioquic (h3 and hq-interop)
-install: pip install aioquic
+install: pip install aioquic, or run experiments/install aioquic in margay's source
+variants: [plain, retry]
 server:
-  command: [python3, "{{here}}/aioquic_server.py", "{{host}}", "{{port}}", "{{cert}}", "{{key}}", "{{www}}"]
+  command:
+    - sh
+    - -c
+    # The Python that experiments/install made, or else the user's own.
+    - exec "$(command -v aioquic-python || echo python3)" -B "$0" "$@"
+    - "{{here}}/aioquic_server.py"
+    - "{{host}}"
+    - "{{port}}"
+    - "{{cert}}"
+    - "{{key}}"
+    - "{{www}}"
+    - "{{variant}}"

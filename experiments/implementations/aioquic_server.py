@@ -1,4 +1,4 @@
-"""Serves one page over h3 and hq-interop with aioquic: HOST PORT CERT KEY FOLDER [--retry]."""
+"""Serves one page over h3 and hq-interop with aioquic: HOST PORT CERT KEY FOLDER plain|retry."""
 
 import asyncio
 import sys
@@ -6,39 +6,74 @@ from pathlib import Path
 
 from aioquic.asyncio.protocol import QuicConnectionProtocol
 from aioquic.asyncio.server import serve
-from aioquic.h0.connection import H0Connection
 from aioquic.h3.connection import H3Connection
 from aioquic.h3.events import HeadersReceived
 from aioquic.quic.configuration import QuicConfiguration
-from aioquic.quic.events import ProtocolNegotiated, QuicEvent, StopSendingReceived
+from aioquic.quic.events import ProtocolNegotiated, QuicEvent, StreamDataReceived, StreamReset
+from aioquic.tls import SessionTicket
+
+MAX_TICKETS = 10_000
+H3_REQUEST_INCOMPLETE = 0x10D
 
 
 class PageServer(QuicConnectionProtocol):
     """Answers every request with the same page."""
 
     page = b""
-    http: H0Connection | H3Connection | None = None
-    stopped: frozenset[int] = frozenset()
+    h3: H3Connection | None = None
 
     def quic_event_received(self, event: QuicEvent) -> None:
-        if isinstance(event, ProtocolNegotiated):
-            self.http = H3Connection(self._quic) if event.alpn_protocol == "h3" else H0Connection(self._quic)
-        elif isinstance(event, StopSendingReceived):
-            self.stopped |= {event.stream_id}
-        if self.http is None:
+        if self._quic.is_closing():
             return
-        for message in self.http.handle_event(event):
-            # aioquic resets a stopped stream by itself, and refuses writes to it.
-            if isinstance(message, HeadersReceived) and message.stream_id not in self.stopped:
-                self.http.send_headers(message.stream_id, [(b":status", b"200")])
-                self.http.send_data(message.stream_id, self.page, end_stream=True)
+        if isinstance(event, ProtocolNegotiated) and event.alpn_protocol == "h3":
+            self.h3 = H3Connection(self._quic)
+        if self.h3 is not None:
+            for message in self.h3.handle_event(event):
+                if isinstance(message, HeadersReceived) and self.owes_answer(message.stream_id):
+                    self.h3.send_headers(message.stream_id, [(b":status", b"200")])
+                    self.h3.send_data(message.stream_id, self.page, end_stream=True)
+        elif isinstance(event, StreamDataReceived):
+            if (event.end_stream or b"\n" in event.data) and self.owes_answer(event.stream_id):
+                self._quic.send_stream_data(event.stream_id, self.page, end_stream=True)
+        if isinstance(event, StreamReset) and self.owes_answer(event.stream_id):
+            self._quic.reset_stream(event.stream_id, H3_REQUEST_INCOMPLETE)
+
+    def owes_answer(self, stream_id: int) -> bool:
+        """False once the stream is answered, or stopped by the client, which makes aioquic reset it."""
+        return stream_id % 4 == 0 and not self._quic.is_closing() and self._quic.can_send_stream_data(stream_id)
 
 
-async def main(host: str, port: str, cert: str, key: str, folder: str, *flags: str) -> None:
+class Tickets:
+    """The latest session tickets, each good for one use."""
+
+    def __init__(self) -> None:
+        self.by_label: dict[bytes, SessionTicket] = {}
+
+    def add(self, ticket: SessionTicket) -> None:
+        self.by_label[ticket.ticket] = ticket
+        if len(self.by_label) > MAX_TICKETS:
+            del self.by_label[next(iter(self.by_label))]
+
+    def take(self, label: bytes) -> SessionTicket | None:
+        return self.by_label.pop(label, None)
+
+
+async def main(host: str, port: str, cert: str, key: str, folder: str, variant: str) -> None:
     PageServer.page = (Path(folder) / "index.html").read_bytes()
-    configuration = QuicConfiguration(is_client=False, alpn_protocols=["h3", "hq-interop"])
+    configuration = QuicConfiguration(
+        is_client=False, alpn_protocols=["h3", "hq-interop"], max_datagram_frame_size=1000
+    )
     configuration.load_cert_chain(Path(cert), Path(key))
-    await serve(host, int(port), configuration=configuration, create_protocol=PageServer, retry="--retry" in flags)
+    tickets = Tickets()
+    await serve(
+        host,
+        int(port),
+        configuration=configuration,
+        create_protocol=PageServer,
+        session_ticket_fetcher=tickets.take,
+        session_ticket_handler=tickets.add,
+        retry=variant == "retry",
+    )
     await asyncio.Future()
 
 

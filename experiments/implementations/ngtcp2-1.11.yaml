@@ -1,0 +1,17 @@
+description: ngtcp2 1.11's example server, on GnuTLS (h3)
+install: run experiments/install ngtcp2-1.11 in margay's source, or link Debian 13's gtlsserver as gtlsserver-1.11
+variants: [plain, retry, preferred]
+server:
+  command:
+    - gtlsserver-1.11
+    - --quiet
+    - "--htdocs={{www}}"
+    - --preferred-versions=v2,v1
+    - --available-versions=v2,v1
+    - "{% if variant == 'retry' %}--validate-addr{% else %}--quiet{% endif %}"
+    # The preferred port differs from the first in its leading digit.
+    - "{% if variant == 'preferred' %}--preferred-ipv4-addr={{host}}:{{2 if port[0] == '1' else 1}}{{port[1:]}}{% else %}--quiet{% endif %}"
+    - "{{host}}"
+    - "{{port}}"
+    - "{{key}}"
+    - "{{cert}}"
