@@ -59,7 +59,7 @@ fn play(monitor: &mut Monitor, line: &ExampleLine) -> Result<(), String> {
             let met = crate::Side::BOTH.into_iter().any(|side| monitor.has_held(rule, side));
             (rule, trips, (overdue || met).then_some(overdue))
         }
-        (None, None) => return Ok(()),
+        (None, None) => return monitor.reconnect().map_err(|fault| fault.to_string()),
     };
     match found {
         Some(tripped) if tripped == trips => Ok(()),

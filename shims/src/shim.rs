@@ -72,6 +72,12 @@ pub trait Shim: Send {
     /// Closes the connection, so that the peer can free it.
     fn leave(&mut self) {}
 
+    /// Becomes the end of a new connection, which may draw on what this one has learnt.
+    fn start_over(&mut self) {}
+
+    /// From now on, a close from the peer is reported but does not end the connection.
+    fn ignore_closes(&mut self) {}
+
     /// What the two sides agreed on, by name. Empty until they have.
     fn negotiated(&self) -> Vec<(&'static str, String)>;
 

@@ -16,6 +16,7 @@ impl<'a> Checker<'a> {
             name: syntax.name.text.clone(),
             doc: syntax.doc.clone(),
             span: syntax.name.span,
+            lasting: syntax.lasting,
             variables: Vec::new(),
             invariants: Vec::new(),
             properties: Vec::new(),
@@ -76,15 +77,26 @@ impl<'a> Checker<'a> {
         heading: &Heading,
         duty: Option<Duty>,
     ) -> Checked<RuleId> {
-        let Heading { name: Name { text, span }, doc, strength, cites } = heading;
+        let Heading { name: Name { text, span }, doc, strength, circumstantial, cites } = heading;
         let rules = &self.model.rules;
         match rules.iter().rposition(|rule| rule.machine == machine && rule.last_name() == text) {
             Some(index) if rules[index].span == *span => Ok(RuleId(index)),
             Some(_) => Err(twice("rule", &heading.name)),
             None => {
                 let name = file.qualify(&format!("{}.{text}", self.model[machine].name));
-                let (doc, cites, span, strength) = (doc.clone(), cites.clone(), *span, *strength);
-                self.model.rules.push(Rule { name, doc, span, machine, strength, cites, duty, within: None });
+                let (doc, cites, span) = (doc.clone(), cites.clone(), *span);
+                let (strength, circumstantial) = (*strength, *circumstantial);
+                self.model.rules.push(Rule {
+                    name,
+                    doc,
+                    span,
+                    machine,
+                    strength,
+                    circumstantial,
+                    cites,
+                    duty,
+                    within: None,
+                });
                 Ok(RuleId(self.model.rules.len() - 1))
             }
         }

@@ -25,6 +25,7 @@ struct Checker<'a> {
     events: Table<'a, EventId>,
     machines: Table<'a, MachineId>,
     actions: Table<'a, ActionId>,
+    moves: Table<'a, &'a ast::Step>,
     event_syntax: Vec<&'a ast::Event>,
     machine_syntax: Vec<&'a ast::Machine>,
     /// The names being expanded, outermost first, to catch one that refers to itself.
@@ -44,6 +45,7 @@ pub(crate) fn model(protocol: String, parsed: &[ast::File], files: &[Arc<Source>
         events: Table::new("event"),
         machines: Table::new("machine"),
         actions: Table::new("action"),
+        moves: Table::new("move"),
         event_syntax: Vec::new(),
         machine_syntax: Vec::new(),
         expanding: Vec::new(),
@@ -75,6 +77,7 @@ impl<'a> Checker<'a> {
             Item::Alias(name, ty) => self.types.declare(name, types::Named::Alias(name, ty)),
             Item::Enum(name, variants) => self.declare_enum(name, variants),
             Item::Code(code) => self.globals.declare(&code.name, Global::Code(code)),
+            Item::Move(name, step) => self.moves.declare(name, step),
             Item::Event(event) => {
                 self.event_syntax.push(event);
                 self.events.declare(&event.name, EventId(self.event_syntax.len() - 1))
@@ -122,6 +125,7 @@ impl<'a> Checker<'a> {
     fn usage(&mut self, file: &ast::File, item: &'a Item) -> Checked<()> {
         match item {
             Item::Reach(pattern, steps) => self.reach(pattern, steps),
+            Item::Move(_, step) => self.checked_move(step).map(drop),
             Item::Scenario(scenario) => self.scenario(file, scenario),
             Item::Example(name, steps) => self.example(name, steps),
             _ => Ok(()),

@@ -16,6 +16,7 @@ const MAX_EXAMPLE_LINES: usize = 10_000;
 enum Place {
     Top,
     Inner,
+    Move,
     Stimulus,
 }
 
@@ -58,6 +59,16 @@ impl<'a> Checker<'a> {
         Ok(())
     }
 
+    pub fn checked_move(&mut self, step: &'a ast::Step) -> Checked<Step> {
+        let kind = match self.step(&step.kind, Place::Move, &mut tester_scope())? {
+            StepKind::If(condition, steps) => StepKind::Move(condition, steps),
+            _ => {
+                return Err(step.span.mistake("a move starts with `if`", "say when it can be made, or write `if true`"));
+            }
+        };
+        Ok(Step { kind, text: self.text(step.span).replace('\n', "\n    ") })
+    }
+
     fn text(&self, span: Span) -> &str {
         &self.model.files[span.file as usize].text[span.range()]
     }
@@ -71,15 +82,23 @@ impl<'a> Checker<'a> {
                 let hint = "the answer to it decides the case, so make it the scenario's last step";
                 return Err(step.span.mistake("`break` cannot stand here", hint));
             }
-            if place == Place::Stimulus && !matches!(step.kind, Written::Send(_) | Written::Act(..)) {
-                return Err(step.span.mistake("only `send` and actions can stand here", "move it before the `break`"));
+            if place == Place::Stimulus
+                && !matches!(step.kind, Written::Send(_) | Written::Act(..) | Written::Pause(..))
+            {
+                let message = "only `send`, `pause` and actions can stand here";
+                return Err(step.span.mistake(message, "move it before the `break`"));
             }
-            steps.push(Step { kind: self.step(&step.kind, &mut scope)?, text: self.text(step.span).to_owned() });
+            if place == Place::Move && matches!(step.kind, Written::Walk(..)) {
+                return Err(step
+                    .span
+                    .mistake("a move cannot hold a walk", "name its events in the walk that makes the move"));
+            }
+            steps.push(Step { kind: self.step(&step.kind, place, &mut scope)?, text: self.text(step.span).to_owned() });
         }
         Ok(steps)
     }
 
-    fn step(&mut self, step: &'a Written, scope: &mut Scope<'a>) -> Checked<StepKind> {
+    fn step(&mut self, step: &'a Written, place: Place, scope: &mut Scope<'a>) -> Checked<StepKind> {
         Ok(match step {
             Written::Act(name, arguments) => {
                 let action = self.actions.find(name)?;
@@ -91,15 +110,23 @@ impl<'a> Checker<'a> {
                 StepKind::Act(action, typed.collect::<Checked<_>>()?)
             }
             Written::Send(pattern) => StepKind::Send(self.concrete_pattern(pattern, scope)?),
+            Written::Provoke(pattern) => StepKind::Provoke(self.concrete_pattern(pattern, scope)?),
+            Written::Reconnect => StepKind::Reconnect,
             Written::Break(name, pattern) => self.generated_break(name, pattern.as_ref(), scope)?,
             Written::BreakBy(name, steps, twin) => StepKind::BreakBy {
                 rule: self.rule_named(name)?,
                 steps: self.steps(steps, Place::Stimulus, scope)?,
                 twin: self.steps(twin, Place::Stimulus, scope)?,
             },
-            Written::Walk(length, events) => {
-                let events = events.iter().map(|name| self.concrete_event(name)).collect::<Checked<_>>()?;
-                StepKind::Walk(self.typed(length, Type::Int, scope)?, events)
+            Written::Walk(length, names) => {
+                let mut choices = Choices::default();
+                for name in names {
+                    match self.moves.get(&name.text) {
+                        Some(step) => choices.moves.push(self.checked_move(step)?),
+                        None => choices.events.push(self.concrete_event(name)?),
+                    }
+                }
+                StepKind::Walk(self.typed(length, Type::Int, scope)?, choices)
             }
             Written::Let(name, value) => {
                 let (slot, value) = (scope.locals.len(), self.value(value, scope)?);
@@ -108,7 +135,8 @@ impl<'a> Checker<'a> {
             }
             Written::While(condition, body) | Written::If(condition, body) => {
                 let kind = if matches!(step, Written::If(..)) { StepKind::If } else { StepKind::While };
-                kind(self.typed(condition, Type::Bool, scope)?, self.steps(body, Place::Inner, scope)?)
+                let inside = if place == Place::Move { place } else { Place::Inner };
+                kind(self.typed(condition, Type::Bool, scope)?, self.steps(body, inside, scope)?)
             }
             Written::Need(condition, why) => StepKind::Need(self.typed(condition, Type::Bool, scope)?, why.clone()),
             Written::Await(condition, why) => StepKind::Await(self.typed(condition, Type::Bool, scope)?, why.clone()),
@@ -179,6 +207,7 @@ impl<'a> Checker<'a> {
                     let found = examples.iter().find(|example| example.name == other.text).ok_or_else(missing)?;
                     lines.extend(found.lines.iter().filter(|line| line.expect.is_none()).cloned());
                 }
+                ExampleStep::Reconnect(span) => lines.push(ExampleLine { span: *span, event: None, expect: None }),
                 ExampleStep::Happen(side, pattern) => {
                     lines.push(ExampleLine { span: side.span, event: Some(self.sent(side, pattern)?), expect: None });
                 }

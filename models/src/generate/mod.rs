@@ -8,13 +8,13 @@ mod search;
 
 use std::hash::{Hash, Hasher};
 
-use rand::SeedableRng;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::seq::IndexedRandom;
+use rand::{RngExt, SeedableRng};
 use rustc_hash::{FxHashSet, FxHasher};
 
 use crate::run::{Monitor, Overflow};
-use crate::tree::{EventId, Pattern, RuleId, Value};
+use crate::tree::{Choices, EventId, Pattern, RuleId, Step, Value};
 use crate::{Event, Side};
 use search::Search;
 
@@ -47,6 +47,12 @@ pub struct Walk {
 impl Walk {
     pub fn new(seed: u64) -> Walk {
         Walk { rng: Xoshiro256PlusPlus::seed_from_u64(seed), seen: FxHashSet::default() }
+    }
+
+    /// One of the moves, or `None` for an event. Each move is as likely as each type of event.
+    pub fn next_move<'c>(&mut self, choices: &'c Choices) -> Option<&'c Step> {
+        let all = choices.moves.len() + choices.events.len();
+        choices.moves.first().and_then(|_| choices.moves.get(self.rng.random_range(0..all)))
     }
 }
 

@@ -85,6 +85,25 @@ impl Monitor {
         })
     }
 
+    /// Begins another connection with the same peer. Only the lasting machines keep their state.
+    pub fn reconnect(&mut self) -> Result<(), Fault> {
+        let model = self.model.clone();
+        let mut still_unsure = Vec::new();
+        for (id, machine) in (0..).map(MachineId).zip(&model.machines) {
+            if std::mem::take(&mut self.unsure[id.0]) && machine.lasting {
+                still_unsure.push(id);
+            }
+            if !machine.lasting {
+                let (state, token) = LoadedMachine::new(&model, id).initial()?;
+                (self.states[id.0], self.tokens[id.0]) = (state, Some(token));
+            }
+        }
+        self.lose_track_of(still_unsure);
+        self.pending.retain(|(var, _), _| model[var.machine].lasting);
+        self.dropped = None;
+        Ok(())
+    }
+
     pub fn model(&self) -> &Arc<Model> {
         &self.model
     }
@@ -194,11 +213,13 @@ impl Monitor {
     fn track_obligations(&mut self, machine: MachineId, plan: &Plan, now: Option<Duration>) {
         for (index, key, change) in &plan.writes {
             let var = VarId { machine, index: *index };
-            let Some((rule, within)) = self.model[var].obligation.and_then(|id| Some((id, self.model[id].within?)))
-            else {
+            let Some(rule) = self.model[var].obligation else { continue };
+            let debtor = Side::BOTH[key[0] as usize];
+            let Some(within) = self.model[rule].within else {
+                // What is forbidden is kept by doing nothing.
+                self.held[rule.0][debtor as usize] |= matches!(change, Change::Set(_));
                 continue;
             };
-            let debtor = Side::BOTH[key[0] as usize];
             match (change, now) {
                 (Change::Set(_), Some(since)) => {
                     let due = since.saturating_add(within);

@@ -36,6 +36,7 @@ pub enum Item {
     Event(Event),
     Machine(Machine),
     Reach(Pattern, Vec<Step>),
+    Move(Name, Step),
     Scenario(Scenario),
     Example(Name, Vec<ExampleStep>),
 }
@@ -80,6 +81,7 @@ pub enum Member {
 pub struct Machine {
     pub name: Name,
     pub doc: String,
+    pub lasting: bool,
     pub variables: Vec<Variable>,
     pub functions: Vec<Function>,
     pub claims: Vec<Claim>,
@@ -107,6 +109,7 @@ pub struct Heading {
     pub name: Name,
     pub doc: String,
     pub strength: Strength,
+    pub circumstantial: bool,
     pub cites: Vec<Citation>,
 }
 
@@ -165,6 +168,8 @@ pub struct Step {
 pub enum StepKind {
     Act(Name, Vec<Expr>),
     Send(Pattern),
+    Provoke(Pattern),
+    Reconnect,
     Break(Name, Option<Pattern>),
     BreakBy(Name, Vec<Step>, Vec<Step>),
     Walk(Expr, Vec<Name>),
@@ -178,6 +183,7 @@ pub enum StepKind {
 
 pub enum ExampleStep {
     Use(Name),
+    Reconnect(Span),
     Happen(Name, Pattern),
     /// Whether the rule is to trip, the rule, and the event, or none to let all time run out.
     Expect(bool, Name, Option<(Name, Pattern)>),

@@ -11,7 +11,7 @@ const MAX_NESTING: usize = 100;
 #[derive(Logos, Debug, Clone, Copy, PartialEq)]
 #[logos(skip r"\s+")]
 pub(super) enum Kind {
-    #[regex(r"//[^\n]*", allow_greedy = true)]
+    #[regex(r"//[^\r\n]*", allow_greedy = true)]
     Comment,
     #[regex(r"[A-Za-z_][A-Za-z0-9_]*")]
     Word,
@@ -85,7 +85,7 @@ impl<'a> Cursor<'a> {
 
     /// The `///` lines in front of the next token, as one paragraph.
     pub fn doc(&self) -> String {
-        let lines = self.peek().gap.lines().filter_map(|line| line.trim().strip_prefix("///"));
+        let lines = self.peek().gap.split(['\r', '\n']).filter_map(|line| line.trim().strip_prefix("///"));
         lines.map(str::trim).collect::<Vec<_>>().join(" ")
     }
 

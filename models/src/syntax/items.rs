@@ -6,7 +6,7 @@ use crate::diagnostic::Checked;
 use crate::tree::Citation;
 
 const ITEMS: &[&str] =
-    &["const", "fn", "enum", "type", "code", "action", "event", "machine", "reach", "scenario", "example"];
+    &["const", "fn", "enum", "type", "code", "action", "event", "machine", "reach", "move", "scenario", "example"];
 
 impl Cursor<'_> {
     pub fn file(&mut self) -> Checked<File> {
@@ -41,6 +41,7 @@ impl Cursor<'_> {
                 self.expect("by")?;
                 Item::Reach(pattern, self.steps()?)
             }
+            "move" => Item::Move(self.name()?, self.step()?),
             "scenario" => Item::Scenario(self.scenario(doc)?),
             _ => Item::Example(self.dotted()?, self.block(Self::example_step)?),
         })

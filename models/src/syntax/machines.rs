@@ -13,6 +13,7 @@ impl Cursor<'_> {
         let mut machine = Machine {
             name: self.name()?,
             doc,
+            lasting: self.eat("lasting"),
             variables: Vec::new(),
             functions: Vec::new(),
             claims: Vec::new(),
@@ -78,7 +79,7 @@ impl Cursor<'_> {
         }
         let marks = [("should", Strength::Should), ("blameless", Strength::May)];
         let strength = marks.into_iter().find(|(mark, _)| self.eat(mark)).map_or(Strength::Must, |(_, level)| level);
-        Ok(Heading { name, doc, strength, cites: self.cites()? })
+        Ok(Heading { name, doc, strength, circumstantial: self.eat("circumstantial"), cites: self.cites()? })
     }
 
     fn statement(&mut self) -> Checked<Statement> {

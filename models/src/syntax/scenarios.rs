@@ -4,7 +4,8 @@ use super::ast::{ExampleStep, Pattern, Scenario, Step, StepKind};
 use super::cursor::{BRACES, Cursor};
 use crate::diagnostic::Checked;
 
-const STEPS: &[&str] = &["send", "break", "walk", "let", "while", "if", "need", "await", "pause"];
+const STEPS: &[&str] =
+    &["send", "provoke", "reconnect", "break", "walk", "let", "while", "if", "need", "await", "pause"];
 
 impl Cursor<'_> {
     pub fn scenario(&mut self, doc: String) -> Checked<Scenario> {
@@ -18,10 +19,12 @@ impl Cursor<'_> {
     }
 
     pub fn steps(&mut self) -> Checked<Vec<Step>> {
-        self.block(|cursor| {
-            let start = cursor.peek().span;
-            Ok(Step { kind: cursor.step()?, span: cursor.since(start) })
-        })
+        self.block(Self::step)
+    }
+
+    pub fn step(&mut self) -> Checked<Step> {
+        let start = self.peek().span;
+        Ok(Step { kind: self.step_kind()?, span: self.since(start) })
     }
 
     /// An event's name, and perhaps values for some of its fields.
@@ -31,7 +34,7 @@ impl Cursor<'_> {
         Ok(Pattern { event, pins })
     }
 
-    fn step(&mut self) -> Checked<StepKind> {
+    fn step_kind(&mut self) -> Checked<StepKind> {
         if !STEPS.contains(&self.peek().text) && [";", "(", "}"].contains(&self.ahead(1).text) {
             let name = self.name()?;
             let arguments = if self.at("(") { self.arguments()? } else { Vec::new() };
@@ -49,6 +52,8 @@ impl Cursor<'_> {
                 StepKind::Break(rule, self.after("with", Self::pattern)?)
             }
             "send" => StepKind::Send(self.pattern()?),
+            "provoke" => StepKind::Provoke(self.pattern()?),
+            "reconnect" => StepKind::Reconnect,
             "walk" => {
                 let length = self.expr()?;
                 self.expect("of")?;
@@ -72,7 +77,9 @@ impl Cursor<'_> {
             if cursor.at("client") || cursor.at("server") {
                 return Ok(ExampleStep::Happen(cursor.name()?, cursor.pattern()?));
             }
-            match cursor.keyword("a line of an example", &["use", "holds", "trips", "client", "server"])? {
+            let span = cursor.peek().span;
+            match cursor.keyword("a line of an example", &["use", "holds", "trips", "reconnect", "client", "server"])? {
+                "reconnect" => Ok(ExampleStep::Reconnect(span)),
                 "use" => Ok(ExampleStep::Use(cursor.dotted()?)),
                 word => {
                     let rule = cursor.dotted()?;

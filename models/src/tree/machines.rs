@@ -11,6 +11,8 @@ pub struct Machine {
     pub name: String,
     pub doc: String,
     pub span: Span,
+    /// Its state is kept from one connection to the next.
+    pub lasting: bool,
     pub variables: Vec<Variable>,
     /// True of every state. They read this machine's variables only.
     pub invariants: Vec<Claim>,

@@ -16,6 +16,8 @@ pub struct Rule {
     pub machine: MachineId,
     /// How strictly it binds the sender. `May` is a blameless rule: the path, not the sender, may have broken it.
     pub strength: Strength,
+    /// One breach is no proof, since timing or loss could explain it.
+    pub circumstantial: bool,
     pub cites: Vec<Citation>,
     /// What the receiver is to do when the sender breaks it.
     pub duty: Option<Duty>,

@@ -73,6 +73,9 @@ pub enum StepKind {
     Act(ActionId, Vec<Expr>),
     /// Sends a legal event; inside `BreakBy`, exactly the event written.
     Send(Pattern),
+    /// Sends exactly the event written, and goes on whatever comes of it.
+    Provoke(Pattern),
+    Reconnect,
     /// A step that a walk once took. It is passed over where the peer has not made it legal again.
     Retrace(Pattern),
     Break {
@@ -84,16 +87,25 @@ pub enum StepKind {
         steps: Vec<Step>,
         twin: Vec<Step>,
     },
-    Walk(Expr, Vec<EventId>),
+    Walk(Expr, Choices),
     Let(usize, Expr),
     While(Expr, Vec<Step>),
     If(Expr, Vec<Step>),
+    /// An `If` with `let`s of its own, which is given up where it would skip the case.
+    Move(Expr, Vec<Step>),
     /// Skips the case, for this reason, unless the condition holds.
     Need(Expr, String),
     /// Waits for the condition; the case is inconclusive, for this reason, if it never holds.
     Await(Expr, String),
     /// Waits so many milliseconds, or until the condition holds.
     Pause(Expr, Expr),
+}
+
+/// What a walk picks from.
+#[derive(Debug, Clone, Default)]
+pub struct Choices {
+    pub events: Vec<EventId>,
+    pub moves: Vec<Step>,
 }
 
 #[derive(Debug)]
@@ -105,7 +117,7 @@ pub struct Example {
 #[derive(Debug, Clone)]
 pub struct ExampleLine {
     pub span: Span,
-    /// With no event, every deadline passes.
+    /// With no event, every deadline passes; with no expectation either, a new connection begins.
     pub event: Option<(Side, Pattern)>,
     /// The rule to look at, and whether it is to trip. Such a line leaves the state as it was.
     pub expect: Option<(RuleId, bool)>,

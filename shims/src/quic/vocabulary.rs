@@ -110,6 +110,10 @@ const ENUMERATIONS: [(&str, &[&str]); 3] = [
             "retiring_ids",
             "answering_challenges",
             "resetting_streams",
+            "reporting_ecn",
+            "changing_ids",
+            "following_retries",
+            "shortening_integers",
         ],
     ),
 ];

@@ -6,7 +6,7 @@ use std::time::Duration;
 use margay_models::Event;
 use margay_models::generate::{Generator, Walk};
 use margay_models::run::Overflow;
-use margay_models::tree::{ActionId, EventId, Expr, Freedom, Pattern, RuleId, Step, StepKind, Value};
+use margay_models::tree::{ActionId, Choices, Expr, Freedom, Pattern, RuleId, Step, StepKind, Value};
 use margay_shims::Refusal;
 use rustc_hash::FxBuildHasher;
 
@@ -70,7 +70,7 @@ impl<'c> Script<'c> {
     pub async fn play(&mut self, steps: &[Step]) -> Result<(), Stop> {
         for step in steps {
             match &step.kind {
-                StepKind::Walk(length, events) => self.wander(length, events, true).await?,
+                StepKind::Walk(length, choices) => self.wander(length, choices, true).await?,
                 StepKind::Retrace(pattern) => {
                     if let Some(event) = self.generator().legal(pattern)? {
                         self.played.push(step.clone());
@@ -100,22 +100,27 @@ impl<'c> Script<'c> {
                 let event = self.legal_event(pattern, &step.text).await?;
                 self.send(&event).await?;
             }
-            StepKind::Walk(length, events) => self.wander(length, events, false).await?,
+            StepKind::Provoke(pattern) => {
+                let (event, breaches) = (self.generator().literal(pattern)?, self.session.own.len());
+                self.session.shim.ignore_closes();
+                self.send(&event).await?;
+                self.session.own.truncate(breaches);
+            }
+            StepKind::Move(condition, body) => {
+                let outer = std::mem::take(&mut self.locals);
+                let made = self.steps_if(condition, body).await;
+                self.locals = outer;
+                made.or_else(|stop| if matches!(stop, Stop::Skipped(_)) { Ok(false) } else { Err(stop) })?;
+            }
+            StepKind::Reconnect => self.session.reconnect().await?,
+            StepKind::Walk(length, choices) => self.wander(length, choices, false).await?,
             StepKind::Let(slot, value) => {
                 let value = self.value(value)?;
                 self.locals.resize(self.locals.len().max(slot + 1), 0);
                 self.locals[*slot] = value;
             }
-            StepKind::While(condition, body) | StepKind::If(condition, body) => {
-                while self.value(condition)? == 1 && !body.is_empty() {
-                    for inner in body {
-                        Box::pin(self.step(inner)).await?;
-                    }
-                    if matches!(step.kind, StepKind::If(..)) {
-                        break;
-                    }
-                }
-            }
+            StepKind::If(condition, body) => drop(self.steps_if(condition, body).await?),
+            StepKind::While(condition, body) => while self.steps_if(condition, body).await? && !body.is_empty() {},
             StepKind::Need(condition, reason) if self.value(condition)? == 0 => {
                 return Err(Stop::Skipped(reason.clone()));
             }
@@ -132,6 +137,15 @@ impl<'c> Script<'c> {
             StepKind::Need(..) | StepKind::Break { .. } | StepKind::BreakBy { .. } => {}
         }
         Ok(())
+    }
+
+    /// Plays the steps if the condition holds, and says whether it did.
+    async fn steps_if(&mut self, condition: &Expr, steps: &[Step]) -> Result<bool, Stop> {
+        let holds = self.value(condition)? == 1;
+        for step in steps.iter().filter(|_| holds) {
+            Box::pin(self.step(step)).await?;
+        }
+        Ok(holds)
     }
 
     /// Sends what a `break` step says, or its legal twin.
@@ -153,7 +167,7 @@ impl<'c> Script<'c> {
                             let event = self.generator().literal(pattern)?;
                             self.send(&event).await?;
                         }
-                        _ => {}
+                        _ => self.step(step).await?,
                     }
                 }
             }
@@ -183,7 +197,7 @@ impl<'c> Script<'c> {
         Ok(self.session.shim.send(event, &self.session.monitor.blobs)?)
     }
 
-    async fn wander(&mut self, length: &Expr, events: &[EventId], record: bool) -> Result<(), Stop> {
+    async fn wander(&mut self, length: &Expr, choices: &Choices, record: bool) -> Result<(), Stop> {
         let model = self.session.context.model.clone();
         let settle = model.actions.iter().position(|action| action.name == "settle" && action.parameters.is_empty());
         let settle = settle.map(|id| Step { kind: StepKind::Act(ActionId(id), Vec::new()), text: "settle;".into() });
@@ -196,8 +210,16 @@ impl<'c> Script<'c> {
                     Box::pin(self.step(settle)).await?;
                 }
             }
+            if let Some(step) = self.walk.next_move(choices) {
+                if matches!(&step.kind, StepKind::Move(condition, _) if self.value(condition) == Ok(1)) {
+                    self.played.extend(record.then(|| step.clone()));
+                    Box::pin(self.step(step)).await?;
+                    sent += 1;
+                }
+                continue;
+            }
             let mut generator = Generator { monitor: &mut self.session.monitor, from: TESTER, locals: &self.locals };
-            if let Some(event) = generator.wander(&mut self.walk, events) {
+            if let Some(event) = generator.wander(&mut self.walk, &choices.events) {
                 let step =
                     self.written_out(&event, &Pattern { event: event.kind, pins: Vec::new() }, StepKind::Retrace)?;
                 self.played.extend(record.then_some(step));

@@ -183,6 +183,19 @@ impl<'c> Session<'c> {
         let _ = self.flush().await;
     }
 
+    /// Leaves the connection for a new one, from a new port.
+    pub async fn reconnect(&mut self) -> Result<(), Halt> {
+        self.shim.leave();
+        self.flush().await?;
+        self.shim.start_over();
+        self.monitor.reconnect()?;
+        self.rest();
+        self.permit = self.context.admit().await;
+        self.link = Link::connect(self.context.address.get())?;
+        (self.heard, self.first_sent, self.excuses, self.risks) = Default::default();
+        Ok(())
+    }
+
     fn receive(&mut self) -> Result<(), Halt> {
         for _ in 0..BATCH {
             if self.shim.ending().is_some() || !self.link.try_receive(&mut self.buffer)? {
