@@ -8,9 +8,8 @@ server:
     - "--htdocs={{www}}"
     - --preferred-versions=v2,v1
     - --available-versions=v2,v1
-    - "{% if variant == 'retry' %}--validate-addr{% else %}--quiet{% endif %}"
-    # The preferred port differs from the first in its leading digit.
-    - "{% if variant == 'preferred' %}--preferred-ipv4-addr={{host}}:{{2 if port[0] == '1' else 1}}{{port[1:]}}{% else %}--quiet{% endif %}"
+    - "{% if variant == 'retry' %}--validate-addr{% endif %}"
+    - "{% if variant == 'preferred' %}--preferred-ipv4-addr={{host}}:{{spare_port}}{% endif %}"
     - "{{host}}"
     - "{{port}}"
     - "{{key}}"

@@ -6,9 +6,8 @@ server:
     - gtlsserver
     - --quiet
     - "--htdocs={{www}}"
-    - "{% if variant == 'retry' %}--validate-addr{% else %}--quiet{% endif %}"
-    # The preferred port differs from the first in its leading digit.
-    - "{% if variant == 'preferred' %}--preferred-ipv4-addr={{host}}:{{2 if port[0] == '1' else 1}}{{port[1:]}}{% else %}--quiet{% endif %}"
+    - "{% if variant == 'retry' %}--validate-addr{% endif %}"
+    - "{% if variant == 'preferred' %}--preferred-ipv4-addr={{host}}:{{spare_port}}{% endif %}"
     - "{{host}}"
     - "{{port}}"
     - "{{key}}"

@@ -1,3 +1,4 @@
 description: quinn with the h3 crate, embedded in margay (h3 and hq-interop)
+variants: [plain, retry]
 server:
-  command: ["{{margay}}", embedded, quinn, "{{host}}:{{port}}"]
+  command: ["{{margay}}", embedded, quinn, "{{host}}:{{port}}", "{% if variant == 'retry' %}--retry{% endif %}"]

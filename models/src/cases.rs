@@ -27,6 +27,11 @@ impl Model {
         cases
     }
 
+    /// The rule that a case is named after.
+    pub fn namesake(&self, case: &Scenario) -> Option<RuleId> {
+        self.rules.iter().position(|rule| case.is_named_after(rule)).map(RuleId)
+    }
+
     /// The first way to send the event under which the check does not hold by its constants alone.
     fn reach_for(&self, event: EventId, check: &Check, tester: Side) -> Option<&Reach> {
         let breaks = check.when.and(&check.guard.negated());

@@ -10,4 +10,4 @@ pub mod quic;
 mod shim;
 pub mod wire;
 
-pub use shim::{Ending, Io, Mismatch, Phrase, Refusal, Shim, Uptake};
+pub use shim::{Datagram, Ending, Io, Mismatch, Phrase, Refusal, Route, Shim, Uptake};

@@ -1,16 +1,43 @@
-//! A UDP socket that talks to one peer.
+//! UDP sockets that talk to one peer: one for each path.
 
-use std::io;
+use std::cell::RefCell;
+use std::io::{self, IoSliceMut};
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::os::fd::AsRawFd;
+use std::task::Poll;
+use std::time::{Duration, SystemTime};
 
+use nix::sys::socket::{ControlMessageOwned, MsgFlags, recvmsg, setsockopt, sockopt};
 use tokio::io::Interest;
 use tokio::net::UdpSocket;
+
+use crate::{Datagram, Route};
 
 /// Large enough for any UDP payload.
 pub const MAX_DATAGRAM: usize = 65_535;
 
+/// The paths that differ from the first in more than the local port.
+const OTHER_HOST: u8 = 8;
+pub const PREFERRED: u8 = 9;
+
 pub struct Link {
-    socket: UdpSocket,
+    peer: SocketAddr,
+    /// The first is that of path 0.
+    sockets: Vec<Socket>,
+}
+
+struct Socket {
+    udp: UdpSocket,
+    /// With the codepoint that it is set to send.
+    route: Route,
+    /// A datagram that waits for earlier ones on other paths.
+    next: Option<Arrival>,
+}
+
+pub struct Arrival {
+    pub datagram: Datagram,
+    /// When the kernel took it in, which a stall of this process does not change.
+    pub time: SystemTime,
 }
 
 /// Where to bind for talking to `peer`: on loopback only, if that is where the peer is.
@@ -26,32 +53,118 @@ pub fn local_address_for(peer: SocketAddr) -> SocketAddr {
 
 impl Link {
     pub fn connect(peer: SocketAddr) -> io::Result<Link> {
-        let socket = std::net::UdpSocket::bind(local_address_for(peer))?;
-        socket.connect(peer)?;
-        socket.set_nonblocking(true)?;
-        Ok(Link { socket: UdpSocket::from_std(socket)? })
+        Ok(Link { peer, sockets: vec![Socket::open(local_address_for(peer), peer, 0)?] })
     }
 
-    pub async fn send(&self, datagram: &[u8]) -> io::Result<()> {
-        self.socket.send(datagram).await.map(drop)
+    /// `preferred` holds the addresses that the peer has offered. A path that cannot be had is `Unsupported`.
+    pub async fn send(&mut self, datagram: &Datagram, preferred: &[SocketAddr]) -> io::Result<()> {
+        let Route { path, ecn } = datagram.route;
+        let known = self.sockets.iter().position(|socket| socket.route.path == path);
+        if known.is_none() {
+            self.sockets.push(self.open(path, preferred)?);
+        }
+        let index = known.unwrap_or(self.sockets.len() - 1);
+        let socket = &mut self.sockets[index];
+        if std::mem::replace(&mut socket.route.ecn, ecn) != ecn {
+            match self.peer {
+                SocketAddr::V4(_) => setsockopt(&socket.udp, sockopt::Ipv4Tos, &ecn.into())?,
+                SocketAddr::V6(_) => setsockopt(&socket.udp, sockopt::Ipv6TClass, &ecn.into())?,
+            }
+        }
+        socket.udp.send(&datagram.bytes).await.map(drop).or_else(|error| socket.unless_harmless(error))
+    }
+
+    fn open(&self, path: u8, preferred: &[SocketAddr]) -> io::Result<Socket> {
+        let unsupported = |why: &str| io::Error::new(io::ErrorKind::Unsupported, why);
+        let (mut local, mut remote) = (local_address_for(self.peer), self.peer);
+        if path == OTHER_HOST {
+            if local.ip() != Ipv4Addr::LOCALHOST {
+                return Err(unsupported("margay has a second IP address only on IPv4's loopback"));
+            }
+            local.set_ip(Ipv4Addr::new(127, 0, 0, 2).into());
+        } else if path == PREFERRED {
+            // The peer does not get to aim test traffic at another host.
+            let same_host = preferred.iter().find(|address| address.ip() == self.peer.ip() && address.port() != 0);
+            remote = *same_host.ok_or_else(|| unsupported("the server prefers no other port of its own IP address"))?;
+        }
+        Socket::open(local, remote, path)
     }
 
     /// Waits until `try_receive` may have a datagram or an error.
     pub async fn readable(&self) -> io::Result<()> {
-        if self.socket.ready(Interest::READABLE | Interest::ERROR).await?.is_error() {
-            let pending = || self.socket.take_error()?.ok_or(io::ErrorKind::WouldBlock.into());
-            return self.socket.try_io(Interest::ERROR, pending).map_or(Ok(()), Err);
+        let first = &self.sockets[0].udp;
+        let mut on_first = std::pin::pin!(first.ready(Interest::READABLE | Interest::ERROR));
+        let failed = std::future::poll_fn(|context| {
+            let ready = |socket: &Socket| socket.udp.poll_recv_ready(context).is_ready();
+            match self.sockets.iter().any(|socket| socket.next.is_some()) || self.sockets[1..].iter().any(ready) {
+                true => Poll::Ready(Ok(false)),
+                false => on_first.as_mut().poll(context).map_ok(|ready| ready.is_error()),
+            }
+        });
+        if failed.await? {
+            let pending = || first.take_error()?.ok_or(io::ErrorKind::WouldBlock.into());
+            return first.try_io(Interest::ERROR, pending).map_or(Ok(()), Err);
         }
         Ok(())
     }
 
-    /// Replaces the buffer's contents with the next datagram, and says whether there was one.
-    pub fn try_receive(&self, buffer: &mut Vec<u8>) -> io::Result<bool> {
-        buffer.clear();
-        buffer.reserve(MAX_DATAGRAM);
-        match self.socket.try_recv_buf(buffer) {
-            Err(error) if error.kind() == io::ErrorKind::WouldBlock => Ok(false),
-            result => result.map(|_| true),
+    /// The datagram that came first, on any path.
+    pub fn try_receive(&mut self) -> io::Result<Option<Arrival>> {
+        for socket in self.sockets.iter_mut().filter(|socket| socket.next.is_none()) {
+            match socket.udp.try_io(Interest::READABLE, || socket.receive()) {
+                Ok(arrival) => socket.next = Some(arrival),
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
+                Err(error) => socket.unless_harmless(error)?,
+            }
         }
+        let waiting = self.sockets.iter_mut().map(|socket| &mut socket.next).filter(|next| next.is_some());
+        Ok(waiting.min_by_key(|next| next.as_ref().map(|arrival| arrival.time)).and_then(Option::take))
+    }
+}
+
+impl Socket {
+    fn open(local: SocketAddr, remote: SocketAddr, path: u8) -> io::Result<Socket> {
+        let udp = std::net::UdpSocket::bind(local)?;
+        udp.connect(remote)?;
+        udp.set_nonblocking(true)?;
+        setsockopt(&udp, sockopt::ReceiveTimestamp, &true)?;
+        match remote {
+            SocketAddr::V4(_) => setsockopt(&udp, sockopt::IpRecvTos, &true)?,
+            SocketAddr::V6(_) => setsockopt(&udp, sockopt::Ipv6RecvTClass, &true)?,
+        }
+        Ok(Socket { udp: UdpSocket::from_std(udp)?, route: Route { path, ecn: 0 }, next: None })
+    }
+
+    /// A preferred address where nothing listens is no sign that the peer is gone.
+    fn unless_harmless(&self, error: io::Error) -> io::Result<()> {
+        if self.route.path == PREFERRED && error.kind() == io::ErrorKind::ConnectionRefused {
+            Ok(())
+        } else {
+            Err(error)
+        }
+    }
+
+    fn receive(&self) -> io::Result<Arrival> {
+        thread_local!(static BUFFER: RefCell<Vec<u8>> = vec![0; MAX_DATAGRAM].into());
+        BUFFER.with_borrow_mut(|buffer| {
+            let mut control = nix::cmsg_space!(nix::sys::time::TimeVal, i32);
+            let mut parts = [IoSliceMut::new(buffer)];
+            let message = recvmsg::<()>(self.udp.as_raw_fd(), &mut parts, Some(&mut control), MsgFlags::empty())?;
+            let (mut route, mut time, length) = (Route { ecn: 0, ..self.route }, None, message.bytes);
+            for item in message.cmsgs()? {
+                match item {
+                    ControlMessageOwned::Ipv4Tos(class) => route.ecn = class & 3,
+                    ControlMessageOwned::Ipv6TClass(class) => route.ecn = class as u8 & 3,
+                    ControlMessageOwned::ScmTimestamp(at) => {
+                        time = Some(
+                            SystemTime::UNIX_EPOCH + Duration::new(at.tv_sec() as u64, at.tv_usec() as u32 * 1000),
+                        );
+                    }
+                    _ => {}
+                }
+            }
+            let datagram = Datagram { bytes: buffer[..length].to_vec(), route };
+            Ok(Arrival { datagram, time: time.unwrap_or_else(SystemTime::now) })
+        })
     }
 }

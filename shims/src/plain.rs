@@ -16,7 +16,7 @@ use margay_models::tree::{EventId, IntWire, Wire};
 use margay_models::{Blobs, Event, Model, Side};
 
 use crate::wire::{Reader, Tags, Writer, own_fields, read_fields, write_fields};
-use crate::{Ending, Io, Mismatch, Phrase, Refusal, Shim, Uptake};
+use crate::{Datagram, Ending, Io, Mismatch, Phrase, Refusal, Shim, Uptake};
 
 /// A model, bound to the shim.
 pub struct Format {
@@ -138,13 +138,13 @@ impl Endpoint {
 }
 
 impl Shim for Endpoint {
-    fn receive(&mut self, datagram: &[u8], io: &mut Io) {
+    fn receive(&mut self, datagram: &Datagram, io: &mut Io) {
         (self.heard, self.uptake) = (true, Uptake::Answered);
-        self.digest(self.side.other(), datagram, io);
+        self.digest(self.side.other(), &datagram.bytes, io);
     }
 
-    fn transmit(&mut self, io: &mut Io) -> Option<Vec<u8>> {
-        self.queue.pop_front().inspect(|datagram| self.digest(self.side, datagram, io))
+    fn transmit(&mut self, io: &mut Io) -> Option<Datagram> {
+        self.queue.pop_front().inspect(|datagram| self.digest(self.side, datagram, io)).map(Datagram::from)
     }
 
     fn timer(&self) -> Option<Duration> {
@@ -167,6 +167,10 @@ impl Shim for Endpoint {
             self.queue.push_back(std::mem::take(&mut self.packing.1));
         }
         Ok(())
+    }
+
+    fn start_over(&mut self) {
+        *self = Endpoint::new(self.format.clone(), self.side);
     }
 
     fn begin_stimulus(&mut self) {

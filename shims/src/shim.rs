@@ -1,5 +1,6 @@
 //! What the tester needs from any protocol's shim.
 
+use std::net::SocketAddr;
 use std::time::Duration;
 
 use margay_models::{Blobs, Event};
@@ -11,16 +12,43 @@ pub struct Io<'a> {
     pub events: &'a mut Vec<Event>,
 }
 
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Datagram {
+    pub bytes: Vec<u8>,
+    pub route: Route,
+}
+
+/// How a datagram travels.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+pub struct Route {
+    /// Stands for a pair of addresses, which [`Link`](crate::link::Link) chooses.
+    pub path: u8,
+    /// The two ECN bits of its IP header.
+    pub ecn: u8,
+}
+
+/// On the first path, unmarked.
+impl From<Vec<u8>> for Datagram {
+    fn from(bytes: Vec<u8>) -> Datagram {
+        Datagram { bytes, route: Route::default() }
+    }
+}
+
 /// One end of one connection.
 ///
 /// A *stimulus* is what a negative case, or its twin, sends last. A *fence* is traffic whose acknowledgment shows
 /// that the peer has dealt with all that came before it. The provided methods suit a protocol that has no
 /// acknowledgments and no connections.
 pub trait Shim: Send {
-    fn receive(&mut self, datagram: &[u8], io: &mut Io);
+    fn receive(&mut self, datagram: &Datagram, io: &mut Io);
 
-    /// The next datagram to send, if any.
-    fn transmit(&mut self, io: &mut Io) -> Option<Vec<u8>>;
+    /// The next datagram to send, if any. There may be events even if there is none.
+    fn transmit(&mut self, io: &mut Io) -> Option<Datagram>;
+
+    /// The other addresses at which the peer has asked to be reached.
+    fn preferred_addresses(&self) -> &[SocketAddr] {
+        &[]
+    }
 
     /// When `transmit` will have more, if nothing arrives first.
     fn timer(&self) -> Option<Duration>;
@@ -73,7 +101,7 @@ pub trait Shim: Send {
     fn leave(&mut self) {}
 
     /// Becomes the end of a new connection, which may draw on what this one has learnt.
-    fn start_over(&mut self) {}
+    fn start_over(&mut self);
 
     /// From now on, a close from the peer is reported but does not end the connection.
     fn ignore_closes(&mut self) {}

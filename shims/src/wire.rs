@@ -34,6 +34,11 @@ impl<'a> Reader<'a> {
         self.int(IntWire::BigEndian(size))
     }
 
+    /// All the whole big-endian numbers of this size that are left.
+    pub fn uints(mut self, size: usize) -> impl Iterator<Item = u64> + 'a {
+        std::iter::from_fn(move || self.uint(size))
+    }
+
     pub fn varint(&mut self) -> Option<u64> {
         let size = 1 << (self.0.first()? >> 6);
         Some(self.uint(size)? & u64::MAX >> (66 - 8 * size))
@@ -99,6 +104,20 @@ impl Writer for Vec<u8> {
         self.int(bytes.len() as u64, length);
         self.extend(bytes);
     }
+}
+
+/// The same bytes, with up to `count` variable-length integers at their start written in eight bytes each.
+pub(crate) fn widened(bytes: &[u8], count: usize) -> Vec<u8> {
+    let (mut rest, mut wide) = (Reader(bytes), Vec::new());
+    std::iter::from_fn(|| rest.varint()).take(count).for_each(|value| wide.wide_varint(value, 8));
+    [&wide, rest.0].concat()
+}
+
+/// How many variable-length integers a declared event starts with, a length included.
+pub(crate) fn leading_varints(declared: &EventType) -> usize {
+    let mut wires = declared.wire_fields().map(|(_, wire)| wire).filter(|wire| *wire != Wire::Flag).peekable();
+    let numbers = std::iter::from_fn(|| wires.next_if_eq(&Wire::Int(IntWire::Varint))).count();
+    numbers + usize::from(wires.next() == Some(Wire::Prefixed(IntWire::Varint)))
 }
 
 /// The events of one family, by their tags.

@@ -63,7 +63,9 @@ impl<'a> Checker<'a> {
         let kind = match self.step(&step.kind, Place::Move, &mut tester_scope())? {
             StepKind::If(condition, steps) => StepKind::Move(condition, steps),
             _ => {
-                return Err(step.span.mistake("a move starts with `if`", "say when it can be made, or write `if true`"));
+                return Err(step
+                    .span
+                    .mistake("a move starts with `if`", "say when it can be made, or write `if true`"));
             }
         };
         Ok(Step { kind, text: self.text(step.span).replace('\n', "\n    ") })

@@ -2,7 +2,7 @@
 
 use margay_models::{Blobs, Event};
 
-use super::{Level, Vocabulary};
+use super::{Level, Version, Vocabulary};
 use crate::Phrase;
 use crate::wire::own_fields;
 
@@ -14,7 +14,11 @@ impl Vocabulary {
             _ if self.is_a(event, self.packet.kind) => {
                 let label =
                     format!("{} {}", Level::from_value(field(self.packet.level)).name(), field(self.packet.number));
-                Phrase::Packet(label, if in_full { self.header_remarks(event) } else { String::new() })
+                let remarks = self.header_remarks(event, in_full);
+                Phrase::Packet(
+                    label,
+                    if remarks.is_empty() { String::new() } else { format!("({})", remarks.join(", ")) },
+                )
             }
             kind if kind == self.damaged_packet.kind => {
                 let remark =
@@ -29,8 +33,13 @@ impl Vocabulary {
             }
             kind if kind == self.version_negotiation.kind => Phrase::Packet("Version Negotiation".into(), fields()),
             kind if kind == self.unknown_version.kind => Phrase::Packet("Unknown version".into(), fields()),
+            kind if kind == self.stray_packet.kind => Phrase::Packet("Stray packet".into(), fields()),
+            kind if kind == self.stateless_reset.kind => Phrase::Packet("Stateless Reset".into(), fields()),
             _ if self.is_a(event, self.frame.kind) => Phrase::Content(self.frame_words(event, blobs, in_full)?),
-            kind if kind == self.datagram.kind || !in_full => return None,
+            _ if !in_full => return None,
+            kind if kind == self.datagram.kind => {
+                Phrase::Packet("Datagram".into(), format!("of {} bytes", field(self.datagram.size)))
+            }
             _ if self.is_a(event, self.parameter.kind) => {
                 let flaws =
                     [(self.parameter.truncated, " (cut short)"), (self.parameter.overlong, " (with a byte too many)")];
@@ -40,9 +49,21 @@ impl Vocabulary {
         })
     }
 
-    fn header_remarks(&self, packet: &Event) -> String {
+    fn header_remarks(&self, packet: &Event, in_full: bool) -> Vec<String> {
         let (w, field) = (&self.packet, |index: usize| packet.fields[index]);
-        let mut remarks = vec![format!("datagram of {} bytes", field(w.datagram_size))];
+        let mut remarks = Vec::from_iter((field(w.path) != 0).then(|| format!("path {}", field(w.path))));
+        remarks.extend((field(w.delayed) == 1).then(|| "held back".into()));
+        if packet.kind == self.short_packet.kind {
+            let generation = field(self.short_packet.generation);
+            remarks.extend((generation > 0).then(|| format!("keys {generation}")));
+        } else {
+            remarks.extend((field(self.long_packet.version) == Version::V2.number()).then(|| "version 2".into()));
+        }
+        if !in_full {
+            return remarks;
+        }
+        remarks.extend((field(w.ecn) != 0).then(|| ["ECT(1)", "ECT(0)", "CE"][(field(w.ecn) as usize - 1) % 3].into()));
+        remarks.push(format!("datagram of {} bytes", field(w.datagram_size)));
         remarks.push(format!("DCID of {}", Blobs::length(field(w.dcid))));
         if self.is_a(packet, self.long_packet.kind) {
             remarks.push(format!("SCID of {}", Blobs::length(field(self.long_packet.scid))));
@@ -51,7 +72,7 @@ impl Vocabulary {
         remarks.extend((field(w.reserved) != 0).then(|| format!("reserved bits {:02b}", field(w.reserved))));
         remarks.extend((field(w.dcid) != field(w.first_dcid)).then(|| "behind a packet with another DCID".into()));
         remarks.extend((field(w.empty) == 1).then(|| "no frames".into()));
-        format!("({})", remarks.join(", "))
+        remarks
     }
 
     fn frame_words(&self, frame: &Event, blobs: &Blobs, in_full: bool) -> Option<String> {
@@ -66,7 +87,11 @@ impl Vocabulary {
             _ if field(w.truncated) == 1 => name,
             (kind, _) if kind == self.ack.kind => {
                 let high = i128::from(field(self.ack.largest));
-                format!("ACK {}", span(high - i128::from(field(self.ack.first_range)), high))
+                let counts = [self.ack.ect0_count, self.ack.ect1_count, self.ack.ce_count].map(field);
+                let counts =
+                    if in_full && field(self.ack.ecn) == 1 { format!(" ECN {counts:?}") } else { String::new() };
+                let delay = if in_full { format!(" delay={}", field(self.ack.delay)) } else { String::new() };
+                format!("ACK {}{delay}{counts}", span(high - i128::from(field(self.ack.first_range)), high))
             }
             (kind, _) if kind == self.ack_range.kind => {
                 let high = i128::from(field(self.ack_range.previous)) - i128::from(field(self.ack_range.gap)) - 2;

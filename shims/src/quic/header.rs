@@ -2,13 +2,15 @@
 
 use margay_models::tree::IntWire;
 
-use super::Level;
 use super::keys::{Keys, TAG_SIZE};
+use super::{Level, Version};
 use crate::wire::{Reader, Writer};
 
-const VERSION: u64 = 1;
 const LONG: u8 = 0x80;
 pub const FIXED_BIT: u8 = 0x40;
+pub const SPIN_BIT: u8 = 0x20;
+/// Version 1's packet type of a Retry. The others are in the order of `Level`.
+pub const RETRY: u8 = 3;
 
 /// The first packet in some bytes.
 pub enum Header<'a> {
@@ -22,11 +24,13 @@ pub enum LongKind<'a> {
     },
     UnknownVersion(u64),
     Retry {
+        version: Version,
         token: &'a [u8],
         tag: &'a [u8],
     },
     /// `number_at` and `end` count from the packet's first byte.
     Protected {
+        version: Version,
         level: Level,
         token: &'a [u8],
         number_at: usize,
@@ -42,21 +46,22 @@ impl<'a> Header<'a> {
         if first & LONG == 0 {
             return Some(Header::Short);
         }
-        let (version, dcid, scid) = (bytes.uint(4)?, bytes.prefixed(1)?, bytes.prefixed(1)?);
-        let kind = match (version, first >> 4 & 3) {
-            (0, _) => LongKind::VersionNegotiation { list: bytes.rest() },
-            (VERSION, 3) => {
+        let (number, dcid, scid) = (bytes.uint(4)?, bytes.prefixed(1)?, bytes.prefixed(1)?);
+        let typed = |version: Version| (version, ((first >> 4) - version.constants().type_shift) & 3);
+        let kind = match Version::from_number(number).map(typed) {
+            None if number == 0 => LongKind::VersionNegotiation { list: bytes.rest() },
+            None => LongKind::UnknownVersion(number),
+            Some((version, RETRY)) => {
                 let (token, tag) = bytes.0.split_at(bytes.0.len().checked_sub(TAG_SIZE)?);
-                LongKind::Retry { token, tag }
+                LongKind::Retry { version, token, tag }
             }
-            (VERSION, kind) => {
+            Some((version, kind)) => {
                 let level = Level::from_value(kind.into());
                 let token = if level == Level::Initial { bytes.counted()? } else { &[] };
                 let length = bytes.counted()?.len();
                 let end = packet.len() - bytes.0.len();
-                LongKind::Protected { level, token, number_at: end - length, end }
+                LongKind::Protected { version, level, token, number_at: end - length, end }
             }
-            _ => LongKind::UnknownVersion(version),
         };
         Some(Header::Long { dcid, scid, kind })
     }
@@ -71,18 +76,28 @@ pub fn long_header(type_bits: u8, version: u64, dcid: &[u8], scid: &[u8]) -> Vec
     bytes
 }
 
+/// The bits of the first byte that give a packet type, named by its number in version 1.
+pub fn type_bits(version: Version, kind: u8) -> u8 {
+    ((kind + version.constants().type_shift) & 3) << 4
+}
+
 pub fn reserved_shift(level: Level) -> u8 {
     if level == Level::OneRtt { 3 } else { 2 }
 }
 
 /// All that goes into a protected packet.
 pub struct Packet<'a> {
+    pub version: Version,
     pub level: Level,
     pub fixed_bit: bool,
+    pub spin: bool,
     pub reserved: u8,
+    pub generation: u64,
     pub dcid: &'a [u8],
     pub scid: &'a [u8],
     pub token: &'a [u8],
+    /// How many bytes a long header's Length takes.
+    pub length_size: usize,
     pub number: u64,
     /// From 1 to 4.
     pub number_size: usize,
@@ -96,13 +111,18 @@ impl Packet<'_> {
         let fixed = if self.fixed_bit { FIXED_BIT } else { 0 };
         let bits = fixed | self.reserved << reserved_shift(self.level) | (self.number_size as u8 - 1);
         let mut bytes = match self.level {
-            Level::OneRtt => [&[bits | (keys.generation as u8 & 1) << 2], self.dcid].concat(),
-            level => long_header(bits | (level as u8) << 4, VERSION, self.dcid, self.scid),
+            Level::OneRtt => {
+                let spin = if self.spin { SPIN_BIT } else { 0 };
+                [&[bits | spin | (self.generation as u8 & 1) << 2], self.dcid].concat()
+            }
+            level => {
+                long_header(bits | type_bits(self.version, level as u8), self.version.number(), self.dcid, self.scid)
+            }
         };
         if self.level == Level::Initial {
             bytes.prefixed(self.token, IntWire::Varint);
         }
-        let length_size = if self.level == Level::OneRtt { 0 } else { 2 };
+        let length_size = if self.level == Level::OneRtt { 0 } else { self.length_size };
         let number_at = bytes.len() + length_size;
 
         // Header protection needs four bytes of packet number and payload to take its sample from.
@@ -116,7 +136,7 @@ impl Packet<'_> {
         // In front, where it cannot complete a frame that was cut short on purpose.
         bytes.resize(bytes.len() + padding, 0);
         bytes.extend(self.frames);
-        keys.seal(&mut bytes, number_at, self.number);
+        keys.seal(&mut bytes, number_at, self.number, self.generation);
         bytes
     }
 }

@@ -3,16 +3,12 @@
 use margay_models::Side;
 use ring::{aead, hkdf};
 
-use super::Level;
+use super::{Level, Version};
 
 pub const TAG_SIZE: usize = 16;
 const SAMPLE_SIZE: usize = 16;
 /// The sample starts as if the packet number had its greatest size.
 const SAMPLE_OFFSET: usize = 4;
-
-const INITIAL_SALT: [u8; 20] = *b"\x38\x76\x2c\xf7\xf5\x59\x34\xb3\x4d\x17\x9a\xe6\xa4\xc8\x0c\xad\xcc\xbb\x7f\x0a";
-const RETRY_KEY: [u8; 16] = 0xbe0c690b9f66575a1d766b54e368c84e_u128.to_be_bytes();
-const RETRY_NONCE: [u8; 12] = *b"\x46\x15\x99\xd3\x5d\x63\x2b\xf2\x23\x98\x25\xbb";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Suite {
@@ -52,9 +48,15 @@ impl hkdf::KeyType for Length {
 }
 
 /// TLS 1.3's HKDF-Expand-Label, with no context.
-fn expand<L: hkdf::KeyType, T>(secret: &hkdf::Prk, label: &str, kind: L, take: impl FnOnce(hkdf::Okm<L>) -> T) -> T {
-    let info: [&[u8]; 5] =
-        [&(kind.len() as u16).to_be_bytes(), &[6 + label.len() as u8], b"tls13 ", label.as_bytes(), &[0]];
+fn expand<L: hkdf::KeyType, T>(
+    secret: &hkdf::Prk,
+    label: [&str; 2],
+    kind: L,
+    take: impl FnOnce(hkdf::Okm<L>) -> T,
+) -> T {
+    let [start, end] = label.map(str::as_bytes);
+    let info: [&[u8]; 6] =
+        [&(kind.len() as u16).to_be_bytes(), &[(6 + start.len() + end.len()) as u8], b"tls13 ", start, end, &[0]];
     take(secret.expand(&info, kind).expect("keys are far shorter than HKDF's limit"))
 }
 
@@ -66,15 +68,17 @@ struct PacketKey {
 }
 
 impl PacketKey {
-    fn new(suite: Suite, secret: hkdf::Prk) -> PacketKey {
-        let key = aead::LessSafeKey::new(expand(&secret, "quic key", suite.algorithms().1, |okm| okm.into()));
+    fn new(version: Version, suite: Suite, secret: hkdf::Prk) -> PacketKey {
+        let label = version.constants().label;
+        let key = aead::LessSafeKey::new(expand(&secret, [label, "key"], suite.algorithms().1, |okm| okm.into()));
         let mut iv = [0; 12];
-        expand(&secret, "quic iv", Length(iv.len()), |okm| okm.fill(&mut iv)).expect("the lengths are the same");
+        expand(&secret, [label, "iv"], Length(iv.len()), |okm| okm.fill(&mut iv)).expect("the lengths are the same");
         PacketKey { secret, key, iv }
     }
 
-    fn next(&self, suite: Suite) -> PacketKey {
-        PacketKey::new(suite, expand(&self.secret, "quic ku", suite.algorithms().0, |okm| okm.into()))
+    fn next(&self, version: Version, suite: Suite) -> PacketKey {
+        let label = [version.constants().label, "ku"];
+        PacketKey::new(version, suite, expand(&self.secret, label, suite.algorithms().0, |okm| okm.into()))
     }
 
     fn nonce(&self, number: u64) -> aead::Nonce {
@@ -86,6 +90,7 @@ impl PacketKey {
 
 /// What one side protects its packets with, at one level.
 pub struct Keys {
+    version: Version,
     suite: Suite,
     header: aead::quic::HeaderProtectionKey,
     current: PacketKey,
@@ -104,23 +109,23 @@ pub struct Opened {
 }
 
 impl Keys {
-    pub fn new(suite: Suite, secret: &[u8]) -> Keys {
-        Keys::from_secret(suite, hkdf::Prk::new_less_safe(suite.algorithms().0, secret))
+    pub fn new(version: Version, suite: Suite, secret: &[u8]) -> Keys {
+        Keys::from_secret(version, suite, hkdf::Prk::new_less_safe(suite.algorithms().0, secret))
     }
 
-    fn from_secret(suite: Suite, secret: hkdf::Prk) -> Keys {
-        let header = expand(&secret, "quic hp", suite.algorithms().2, |okm| okm.into());
-        Keys { suite, header, current: PacketKey::new(suite, secret), previous: None, generation: 0 }
+    fn from_secret(version: Version, suite: Suite, secret: hkdf::Prk) -> Keys {
+        let header = expand(&secret, [version.constants().label, "hp"], suite.algorithms().2, |okm| okm.into());
+        Keys { version, suite, header, current: PacketKey::new(version, suite, secret), previous: None, generation: 0 }
     }
 
-    pub fn initial(client_dcid: &[u8], side: Side) -> Keys {
-        let common = hkdf::Salt::new(hkdf::HKDF_SHA256, &INITIAL_SALT).extract(client_dcid);
-        let label = if side == Side::Client { "client in" } else { "server in" };
-        Keys::from_secret(Suite::Aes128Gcm, expand(&common, label, hkdf::HKDF_SHA256, |okm| okm.into()))
+    pub fn initial(version: Version, client_dcid: &[u8], side: Side) -> Keys {
+        let common = hkdf::Salt::new(hkdf::HKDF_SHA256, &version.constants().initial_salt).extract(client_dcid);
+        let label = [if side == Side::Client { "client" } else { "server" }, " in"];
+        Keys::from_secret(version, Suite::Aes128Gcm, expand(&common, label, hkdf::HKDF_SHA256, |okm| okm.into()))
     }
 
     pub fn update(&mut self) {
-        let next = self.current.next(self.suite);
+        let next = self.current.next(self.version, self.suite);
         self.previous = Some(std::mem::replace(&mut self.current, next));
         self.generation += 1;
     }
@@ -137,11 +142,13 @@ impl Keys {
     }
 
     /// Protects a header and payload in place. The packet number and payload together need at least four bytes.
-    pub fn seal(&self, packet: &mut Vec<u8>, number_at: usize, number: u64) {
+    ///
+    /// Any generation before the current one stands for the last, and any other for the current one.
+    pub fn seal(&self, packet: &mut Vec<u8>, number_at: usize, number: u64, generation: u64) {
+        let key = self.previous.as_ref().filter(|_| generation < self.generation).unwrap_or(&self.current);
         let payload_at = number_at + usize::from(packet[0] & 3) + 1;
         let (header, payload) = packet.split_at_mut(payload_at);
-        let tag =
-            self.current.key.seal_in_place_separate_tag(self.current.nonce(number), aead::Aad::from(header), payload);
+        let tag = key.key.seal_in_place_separate_tag(key.nonce(number), aead::Aad::from(header), payload);
         packet.extend(tag.expect("a datagram is far shorter than the cipher's limit").as_ref());
         if let Some((number_mask, first_mask)) = self.mask(packet, number_at) {
             packet[0] ^= first_mask;
@@ -170,7 +177,7 @@ impl Keys {
             return attempt(&self.current, self.generation);
         }
         self.previous.as_ref().and_then(|key| attempt(key, self.generation - 1)).or_else(|| {
-            let opened = attempt(&self.current.next(self.suite), self.generation + 1)?;
+            let opened = attempt(&self.current.next(self.version, self.suite), self.generation + 1)?;
             self.update();
             Some(opened)
         })
@@ -185,10 +192,11 @@ fn full_number(low: u64, size: usize, expected: u64) -> u64 {
 }
 
 /// The integrity tag for a Retry packet, given without its tag.
-pub fn retry_tag(client_dcid: &[u8], retry: &[u8]) -> [u8; TAG_SIZE] {
+pub fn retry_tag(version: Version, client_dcid: &[u8], retry: &[u8]) -> [u8; TAG_SIZE] {
     let covered = [&[client_dcid.len() as u8], client_dcid, retry].concat();
-    let key = aead::UnboundKey::new(&aead::AES_128_GCM, &RETRY_KEY).expect("the key has the right length");
-    let nonce = aead::Nonce::assume_unique_for_key(RETRY_NONCE);
+    let key = aead::UnboundKey::new(&aead::AES_128_GCM, &version.constants().retry_key.to_be_bytes())
+        .expect("the key has the right length");
+    let nonce = aead::Nonce::assume_unique_for_key(version.constants().retry_nonce);
     let tag = aead::LessSafeKey::new(key).seal_in_place_separate_tag(nonce, aead::Aad::from(covered), &mut []);
     tag.expect("there is nothing to encrypt").as_ref().try_into().expect("a tag has 16 bytes")
 }
@@ -197,19 +205,21 @@ pub fn retry_tag(client_dcid: &[u8], retry: &[u8]) -> [u8; TAG_SIZE] {
 mod tests {
     use super::*;
 
-    /// One of the vectors of RFC 9001 appendix A.
-    fn vector(name: &str) -> Vec<u8> {
-        let file = include_str!("../../tests/rfc9001-vectors.txt");
-        let line = file.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(' '));
+    const VERSIONS: [Version; 2] = [Version::V1, Version::V2];
+
+    /// One of the vectors in appendix A of RFC 9001, or of RFC 9369.
+    fn vector(version: Version, name: &str) -> Vec<u8> {
+        let files = [include_str!("../../tests/rfc9001-vectors.txt"), include_str!("../../tests/rfc9369-vectors.txt")];
+        let line = files[version as usize].lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(' '));
         hex::decode(line.unwrap()).unwrap()
     }
 
     fn check_both_ways(mut keys: Keys, level: Level, name: &str, payload: &[u8], number: u64) {
-        let (header, protected) = (vector(&format!("{name}_header")), vector(&format!("{name}_packet")));
+        let [header, protected] = ["header", "packet"].map(|part| vector(keys.version, &format!("{name}_{part}")));
         let number_at = header.len() - usize::from(header[0] & 3) - 1;
         let clear = [&header, payload].concat();
         let mut sealed = clear.clone();
-        keys.seal(&mut sealed, number_at, number);
+        keys.seal(&mut sealed, number_at, number, 0);
         assert_eq!(sealed, protected);
 
         let opened = keys.open(&protected, number_at, level, number).unwrap();
@@ -218,45 +228,55 @@ mod tests {
         assert!(keys.open(&sealed, number_at, level, number).is_none());
     }
 
-    #[test]
-    fn the_clients_initial_matches_the_rfc() {
-        let mut payload = vector("client_payload");
-        payload.resize(1162, 0);
-        check_both_ways(Keys::initial(&vector("dcid"), Side::Client), Level::Initial, "client", &payload, 2);
+    fn chacha(version: Version, secret: &str) -> Keys {
+        Keys::new(version, Suite::Chacha20Poly1305, &vector(version, secret))
     }
 
     #[test]
-    fn the_servers_initial_matches_the_rfc() {
-        check_both_ways(
-            Keys::initial(&vector("dcid"), Side::Server),
-            Level::Initial,
-            "server",
-            &vector("server_payload"),
-            1,
-        );
+    fn the_clients_initial_matches_the_rfcs() {
+        for version in VERSIONS {
+            let mut payload = vector(version, "client_payload");
+            payload.resize(1162, 0);
+            let keys = Keys::initial(version, &vector(version, "dcid"), Side::Client);
+            check_both_ways(keys, Level::Initial, "client", &payload, 2);
+        }
     }
 
     #[test]
-    fn the_chacha20_packet_matches_the_rfc() {
-        let keys = Keys::new(Suite::Chacha20Poly1305, &vector("chacha_secret"));
-        check_both_ways(keys, Level::OneRtt, "chacha", &[0x01], 654_360_564);
+    fn the_servers_initial_matches_the_rfcs() {
+        for version in VERSIONS {
+            let keys = Keys::initial(version, &vector(version, "dcid"), Side::Server);
+            check_both_ways(keys, Level::Initial, "server", &vector(version, "server_payload"), 1);
+        }
     }
 
     #[test]
-    fn the_retry_tag_matches_the_rfc() {
-        let retry = vector("retry_packet");
-        let (body, tag) = retry.split_at(retry.len() - TAG_SIZE);
-        assert_eq!(retry_tag(&vector("dcid"), body), tag);
+    fn the_chacha20_packet_matches_the_rfcs() {
+        for version in VERSIONS {
+            check_both_ways(chacha(version, "chacha_secret"), Level::OneRtt, "chacha", &[0x01], 654_360_564);
+        }
+    }
+
+    #[test]
+    fn the_retry_tag_matches_the_rfcs() {
+        for version in VERSIONS {
+            let retry = vector(version, "retry_packet");
+            let (body, tag) = retry.split_at(retry.len() - TAG_SIZE);
+            assert_eq!(retry_tag(version, &vector(version, "dcid"), body), tag);
+        }
     }
 
     #[test]
     fn a_key_update_uses_the_rfcs_next_secret_and_keeps_the_old_key() {
-        let [mut sender, mut receiver] = [(); 2].map(|()| Keys::new(Suite::Chacha20Poly1305, &vector("chacha_secret")));
-        sender.current = Keys::new(Suite::Chacha20Poly1305, &vector("chacha_next_secret")).current;
-        let mut packet = vec![0x47, 0, 0, 0, 9, 0x01];
-        sender.seal(&mut packet, 1, 9);
-        assert_eq!(receiver.open(&packet, 1, Level::OneRtt, 9).unwrap().generation, 1);
-        assert_eq!(receiver.open(&vector("chacha_packet"), 1, Level::OneRtt, 654_360_564).unwrap().generation, 0);
+        for version in VERSIONS {
+            let [mut sender, mut receiver] = [(); 2].map(|()| chacha(version, "chacha_secret"));
+            sender.current = chacha(version, "chacha_next_secret").current;
+            let mut packet = vec![0x47, 0, 0, 0, 9, 0x01];
+            sender.seal(&mut packet, 1, 9, 0);
+            assert_eq!(receiver.open(&packet, 1, Level::OneRtt, 9).unwrap().generation, 1);
+            let old = vector(version, "chacha_packet");
+            assert_eq!(receiver.open(&old, 1, Level::OneRtt, 654_360_564).unwrap().generation, 0);
+        }
     }
 
     #[test]

@@ -1,12 +1,14 @@
-//! QUIC version 1.
+//! QUIC versions 1 and 2.
 
 mod application;
 mod decoder;
 mod describe;
 mod endpoint;
 mod header;
+mod hello;
 mod keys;
 mod tls;
+mod version;
 mod vocabulary;
 
 pub use application::Request;
@@ -14,6 +16,7 @@ pub use decoder::Decoder;
 pub use endpoint::{Endpoint, Settings};
 pub use keys::Suite;
 pub use tls::{Identity, crypto_provider};
+pub use version::Version;
 pub use vocabulary::Vocabulary;
 
 /// An encryption level, in the order of the model's `enum Level`.

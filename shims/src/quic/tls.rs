@@ -9,18 +9,18 @@ use rustls::crypto::ring::kx_group;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::quic::{ClientConnection, Connection, KeyChange, ServerConnection, Space, Version};
 use rustls::sign::{CertifiedKey, SingleCertAndKey};
-use rustls::{
-    ClientConfig, DigitallySignedStruct, Error, KeyLog, KeyLogFile, ServerConfig, SignatureScheme, SupportedCipherSuite,
-};
+use rustls::{ClientConfig, DigitallySignedStruct, Error, KeyLog, KeyLogFile, ServerConfig, SignatureScheme};
 
 use super::endpoint::Settings;
+use super::hello::{Edits, FastClock, GREASE, ReservedGroup, edit, editing_suites};
 use super::{Level, Suite};
 
 /// ring's algorithms. They include no post-quantum key share, so a ClientHello fits one small datagram.
 #[allow(deprecated, reason = "rustls steers towards post-quantum key exchange, which test traffic has no need of")]
 pub fn crypto_provider() -> CryptoProvider {
-    // A ClientHello has a share for the first group only, so that is the cheapest.
-    let kx_groups = vec![kx_group::X25519, kx_group::SECP256R1, kx_group::SECP384R1];
+    // A ClientHello has a share for the first group only, so that is the cheapest. Offered P-384, a rustls server asks
+    // for it at the cost of a round trip; P-256 is the group that every TLS 1.3 server must have.
+    let kx_groups = vec![kx_group::X25519, kx_group::SECP256R1];
     CryptoProvider { kx_groups, ..rustls::crypto::ring::default_provider() }
 }
 
@@ -38,48 +38,90 @@ impl Identity {
     }
 }
 
+/// In the order of the model's `enum Alpn`.
+#[derive(Clone, Copy, Default)]
+pub(super) enum Alpn {
+    #[default]
+    Usual,
+    Absent,
+    Reserved,
+}
+
+/// What a client asks for in its ClientHello.
+#[derive(Default)]
+pub(super) struct Offer {
+    pub alpn: Alpn,
+    pub resumes: bool,
+    pub early_data: bool,
+    pub stale: bool,
+    pub lacks_share: bool,
+    pub edits: Edits,
+}
+
+/// A connection's configuration, which holds the tickets that the next one may use.
+#[derive(Clone)]
+pub(super) enum Tickets {
+    Client(ClientConfig),
+    Server(ServerConfig),
+}
+
 pub(super) struct Tls {
     connection: Connection,
     secrets: Arc<Secrets>,
     /// The level at which TLS writes next.
     writing: Level,
+    pub tickets: Tickets,
+}
+
+fn configure(settings: &Settings, offer: &Offer) -> Result<Tickets, Error> {
+    let mut provider = CryptoProvider { cipher_suites: editing_suites(), ..crypto_provider() };
+    if offer.lacks_share {
+        provider.kx_groups.insert(0, &ReservedGroup);
+    }
+    let provider = Arc::new(provider);
+    let (versions, resolver) = ([&rustls::version::TLS13], settings.identity.as_ref().map(Identity::resolver));
+    if settings.side == Side::Server {
+        let resolver = resolver.ok_or(Error::General("a server needs a certificate".into()))?;
+        let builder = ServerConfig::builder_with_provider(provider).with_protocol_versions(&versions)?;
+        let mut config = builder.with_no_client_auth().with_cert_resolver(resolver);
+        config.max_early_data_size = u32::MAX;
+        return Ok(Tickets::Server(config));
+    }
+    let builder = ClientConfig::builder_with_provider(provider.clone()).with_protocol_versions(&versions)?;
+    let builder = builder.dangerous().with_custom_certificate_verifier(Arc::new(AnyCertificate(provider)));
+    Ok(Tickets::Client(match resolver {
+        Some(resolver) => builder.with_client_cert_resolver(resolver),
+        None => builder.with_no_client_auth(),
+    }))
 }
 
 impl Tls {
-    /// `suite` is offered first, and with it only the suite of Initial packets. With none, all three are offered.
-    pub fn new(settings: &Settings, suite: Option<Suite>, parameters: Vec<u8>) -> Result<Tls, Error> {
-        let mut provider = crypto_provider();
-        let is = |offered: &SupportedCipherSuite, suite: Suite| u16::from(offered.suite()) == suite as u16;
-        provider
-            .cipher_suites
-            .retain(|offered| suite.is_none_or(|suite| is(offered, suite) || is(offered, Suite::Aes128Gcm)));
-        provider.cipher_suites.sort_by_key(|offered| !is(offered, suite.unwrap_or(Suite::Aes128Gcm)));
-        let (provider, secrets) = (Arc::new(provider), Arc::new(Secrets::default()));
-        let versions = [&rustls::version::TLS13];
-        let alpn = settings.alpn.iter().map(|name| name.as_bytes().to_vec()).collect();
-
-        let connection = match (settings.side, &settings.identity) {
-            (Side::Client, identity) => {
-                let builder =
-                    ClientConfig::builder_with_provider(provider.clone()).with_protocol_versions(&versions)?;
-                let builder = builder.dangerous().with_custom_certificate_verifier(Arc::new(AnyCertificate(provider)));
-                let mut config = match identity {
-                    Some(identity) => builder.with_client_cert_resolver(identity.resolver()),
-                    None => builder.with_no_client_auth(),
-                };
+    pub fn new(settings: &Settings, earlier: Option<Tickets>, offer: &Offer, parameters: &[u8]) -> Result<Tls, Error> {
+        let earlier = earlier.filter(|_| offer.resumes || settings.side == Side::Server);
+        let (tickets, secrets) =
+            (earlier.map_or_else(|| configure(settings, offer), Ok)?, Arc::new(Secrets::default()));
+        let alpn = match offer.alpn {
+            Alpn::Usual => settings.alpn.iter().map(|name| name.as_bytes().to_vec()).collect(),
+            Alpn::Absent => Vec::new(),
+            Alpn::Reserved => vec![GREASE.to_vec()],
+        };
+        let parameters = [&offer.edits.write(), parameters].concat();
+        // Only the keys that rustls derives depend on the version, and those are not used.
+        let connection = match tickets.clone() {
+            Tickets::Client(mut config) => {
                 (config.alpn_protocols, config.key_log) = (alpn, secrets.clone());
-                config.resumption = rustls::client::Resumption::disabled();
+                config.enable_early_data = offer.early_data;
+                if offer.stale {
+                    config.time_provider = Arc::new(FastClock);
+                }
                 ClientConnection::new(config.into(), Version::V1, settings.server_name.clone(), parameters)?.into()
             }
-            (Side::Server, identity) => {
-                let identity = identity.as_ref().ok_or(Error::General("a server needs a certificate".into()))?;
-                let builder = ServerConfig::builder_with_provider(provider).with_protocol_versions(&versions)?;
-                let mut config = builder.with_no_client_auth().with_cert_resolver(identity.resolver());
+            Tickets::Server(mut config) => {
                 (config.alpn_protocols, config.key_log) = (alpn, secrets.clone());
                 ServerConnection::new(config.into(), Version::V1, parameters)?.into()
             }
         };
-        Ok(Tls { connection, secrets, writing: Level::Initial })
+        Ok(Tls { connection, secrets, writing: Level::Initial, tickets })
     }
 
     pub fn read(&mut self, level: Level, bytes: &[u8]) -> Result<(), Error> {
@@ -98,7 +140,7 @@ impl Tls {
                 None => level,
             };
             if !bytes.is_empty() || change.is_none() {
-                return (!bytes.is_empty()).then_some((level, bytes));
+                return (!bytes.is_empty()).then(|| (level, edit(&bytes).unwrap_or(bytes)));
             }
         }
     }
@@ -132,6 +174,7 @@ impl KeyLog for Secrets {
         FILE.log(label, client_random, secret);
 
         let (side, level) = match label {
+            "CLIENT_EARLY_TRAFFIC_SECRET" => (Side::Client, Level::ZeroRtt),
             "CLIENT_HANDSHAKE_TRAFFIC_SECRET" => (Side::Client, Level::Handshake),
             "SERVER_HANDSHAKE_TRAFFIC_SECRET" => (Side::Server, Level::Handshake),
             "CLIENT_TRAFFIC_SECRET_0" => (Side::Client, Level::OneRtt),

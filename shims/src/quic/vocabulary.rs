@@ -48,32 +48,37 @@ macro_rules! vocabulary {
 }
 
 vocabulary! {
-    datagram { size }
-    unknown_version { version, dcid, scid, datagram_size }
-    version_negotiation { dcid, scid, list_size }
-    retry { dcid, scid, token, tag_valid }
-    damaged_packet { level, runt }
+    datagram { size, time, path, ecn }
+    unknown_version { version, dcid, scid, datagram_size, bits }
+    version_negotiation { dcid, scid, list_size, bits }
+    listed_version { version }
+    stray_packet { dcid, size, long_header }
+    stateless_reset { token, size, long_header, dcid }
+    retry { dcid, scid, token, tag_valid, version }
+    protected { level, path, time, ecn, size }
+    damaged_packet { level, runt, next_phase }
     packet {
         level, dcid, fixed_bit, reserved, number, empty, datagram_size, number_size, coalesced, first_dcid, eliciting,
-        closes
+        closes, path, ecn, padded, probing, delayed
     }
-    long_packet { scid }
-    initial_packet { token }
+    long_packet { scid, version }
+    initial_packet { token, spoilt }
     zero_rtt_packet {}
     handshake_packet {}
-    short_packet { generation }
+    short_packet { generation, spin }
 
-    frame { level, packet, datagram_size, long_type, truncated }
+    frame { level, packet, datagram_size, path, long_type, truncated }
     padding { length }
-    ack { largest, first_range, delay, ecn }
+    ack { largest, first_range, delay, ecn, ect0_count, ect1_count, ce_count }
     ack_range { previous, gap, length }
     reset_stream { id }
     stop_sending { id, code }
-    crypto { offset, length }
+    crypto { offset, length, differs }
+    new_token { token, shows_id }
     stream { id, offset, length, fin, differs }
     max_stream_data { id }
     stream_data_blocked { id }
-    new_connection_id { sequence, retire_prior_to, cid }
+    new_connection_id { sequence, retire_prior_to, cid, token }
     retire_connection_id { sequence }
     path_challenge { data }
     path_response { data }
@@ -84,21 +89,31 @@ vocabulary! {
     unknown_frame { r#type, rest }
 
     tls_message { level, r#type, end, body }
-    client_hello { end }
-    server_hello { end, suite, retry }
+    client_hello {
+        end, session_id_size, alpn, offers_tls13, offers_older_tls, first_suite, only_suite, padding, trailing, resumes,
+        early_data, stale, key_share
+    }
+    server_hello { end, suite, retry, tls_version, resumed }
+    encrypted_extensions { accepts_early_data, has_alpn, alpn_was_offered }
+    session_ticket { allows_early_data, max_early_data }
     parameter { tag, truncated, overlong }
     initial_max_data { value }
     initial_max_stream_data_bidi_local { value }
     initial_max_stream_data_bidi_remote { value }
     initial_max_stream_data_uni { value }
-    preferred_address { cid }
+    stateless_reset_token { token }
+    preferred_address { ipv4, ipv4_port, ipv6, ipv6_port, cid, token }
+    version_information { available }
+    available_version { version }
     unknown_parameter { value }
-    parameters_end { present, ragged }
+    parameters_end { present, draft_codepoint, ragged }
     negotiated { protocol, request_size }
 }
 
 /// The enumerations whose variants the shim knows by position.
-const ENUMERATIONS: [(&str, &[&str]); 3] = [
+const ENUMERATIONS: [(&str, &[&str]); 5] = [
+    ("Ecn", &["not_ect", "ect_1", "ect_0", "ect_ce"]),
+    ("Alpn", &["usual_alpn", "no_alpn", "reserved_alpn"]),
     ("Level", &["initial", "zero_rtt", "handshake", "one_rtt"]),
     ("Protocol", &["other_protocol", "h3", "hq"]),
     (
@@ -119,7 +134,8 @@ const ENUMERATIONS: [(&str, &[&str]); 3] = [
 ];
 
 /// The events whose fields the shim finds through an ancestor.
-const FAMILIES: [(&str, &[&str]); 5] = [
+const FAMILIES: [(&str, &[&str]); 6] = [
+    ("protected", &["packet", "damaged_packet"]),
     ("packet", &["long_packet", "short_packet"]),
     ("long_packet", &["initial_packet", "zero_rtt_packet", "handshake_packet"]),
     ("frame", &["padding", "ack", "ack_range", "crypto", "stream", "close", "unknown_frame"]),
@@ -203,6 +219,12 @@ impl Vocabulary {
             (self.stream_data_blocked.kind, self.stream_data_blocked.id),
         ];
         named.into_iter().find(|(kind, _)| *kind == frame.kind).map(|(_, id)| frame.fields[id])
+    }
+
+    /// Whether a packet may hold this frame and still only probe its path.
+    pub(super) fn only_probes(&self, frame: &Event) -> bool {
+        [self.padding.kind, self.path_challenge.kind, self.path_response.kind, self.new_connection_id.kind]
+            .contains(&frame.kind)
     }
 
     /// Whether a packet that holds this frame must be acknowledged.

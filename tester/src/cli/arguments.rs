@@ -58,7 +58,7 @@ pub struct Replay {
 pub struct Run {
     /// HOST:PORT or https://URL [default: the embedded quinn server]
     pub target: Option<String>,
-    /// Start this implementation and test it: quinn, ngtcp2, aioquic, quic-go, ping_pong, or a YAML file
+    /// Start this implementation and test it: a known one such as quinn, ngtcp2 or nginx:retry, or a YAML file
     #[arg(long, value_name = "NAME", conflicts_with_all = ["target", "resolve"])]
     pub iut: Option<String>,
     /// The application protocols to offer
@@ -83,7 +83,7 @@ pub struct Run {
     #[arg(long, value_name = "N")]
     pub rate: Option<NonZeroU32>,
     /// How many cases to run at once
-    #[arg(long, value_name = "N", default_value = "64")]
+    #[arg(long, value_name = "N", default_value = "256")]
     pub jobs: NonZeroU16,
     /// Chooses the random walks
     #[arg(long, value_name = "N", default_value_t = 1)]

@@ -47,7 +47,7 @@ struct Entry<'a> {
 
 /// The rule that a case breaks, or else the one that it is named after.
 fn rule_of(model: &Model, case: &Scenario) -> Option<RuleId> {
-    case.broken_rule().or_else(|| (0..model.rules.len()).map(RuleId).find(|rule| case.is_named_after(&model[*rule])))
+    case.broken_rule().or_else(|| model.namesake(case))
 }
 
 fn case_entry<'a>(model: &'a Model, case: &'a Scenario) -> Entry<'a> {

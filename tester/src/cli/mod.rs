@@ -11,6 +11,7 @@ mod test;
 use std::process::ExitCode;
 
 use clap::Parser;
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
 
 use arguments::{Arguments, Command};
 use failure::Failure;
@@ -29,6 +30,8 @@ pub fn main() -> ExitCode {
 
 /// One thread does it all: the work for each connection is small beside the waiting.
 fn block_on<T>(work: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
+    // Each path of each connection is a socket. If the limit stays low, the cases that meet it say so.
+    let _ = getrlimit(Resource::RLIMIT_NOFILE).and_then(|(_, hard)| setrlimit(Resource::RLIMIT_NOFILE, hard, hard));
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     runtime.map_err(|error| Failure::Untested(format!("cannot start: {error}")))?.block_on(work)
 }

@@ -13,6 +13,10 @@ use crate::implementation::{page, self_signed};
 
 /// quinn's default is no limit at all, which would leave nothing to test.
 const CONNECTION_WINDOW: u32 = 4 << 20;
+/// Small enough that one packet can go past it.
+const MAX_DATAGRAM_FRAME: usize = 1000;
+/// Enough that no ticket of a run is forgotten before its case uses it.
+const SESSIONS: usize = 8192;
 const MAX_REQUEST: usize = 4096;
 
 type Served = Result<(), Box<dyn Error + Send + Sync>>;
@@ -32,9 +36,11 @@ impl Server {
             })
             .map_err(io::Error::other)?;
         tls.alpn_protocols = vec![b"h3".into(), b"hq-interop".into()];
+        tls.max_early_data_size = u32::MAX;
+        tls.session_storage = rustls::server::ServerSessionMemoryCache::new(SESSIONS);
 
         let mut transport = TransportConfig::default();
-        transport.receive_window(CONNECTION_WINDOW.into());
+        transport.receive_window(CONNECTION_WINDOW.into()).datagram_receive_buffer_size(Some(MAX_DATAGRAM_FRAME));
         let mut config =
             ServerConfig::with_crypto(Arc::new(QuicServerConfig::try_from(tls).map_err(io::Error::other)?));
         config.transport_config(transport.into());

@@ -25,6 +25,7 @@ const LOG_TAIL: u64 = 2_000;
 pub struct Process {
     implementation: Implementation,
     address: SocketAddr,
+    spare_port: u16,
     /// The watchdog, and the server.
     children: Option<(Child, Child)>,
     site: Site,
@@ -38,8 +39,8 @@ impl Process {
         if implementation.folder.is_none() {
             KNOWN.extract(site.path()).map_err(cannot)?;
         }
-        let address = free_address().map_err(cannot)?;
-        let mut process = Process { implementation, address, children: None, site };
+        let (address, spare_port) = (free_address().map_err(cannot)?, free_address().map_err(cannot)?.port());
+        let mut process = Process { implementation, address, spare_port, children: None, site };
         process.spawn()?;
         Ok(process)
     }
@@ -79,6 +80,7 @@ impl Process {
         values.extend([
             ("host", self.address.ip().to_string()),
             ("port", self.address.port().to_string()),
+            ("spare_port", self.spare_port.to_string()),
             ("variant", variant.clone()),
             ("here", folder.as_deref().unwrap_or(self.site.path()).display().to_string()),
             ("margay", std::env::current_exe().unwrap_or_else(|_| "margay".into()).display().to_string()),
@@ -98,7 +100,9 @@ impl Process {
         };
         let words = server.command.iter().map(fill).collect::<Result<Vec<_>, _>>()?;
         let mut command = Command::new(&words[0]);
-        command.args(&words[1..]);
+        let wanted =
+            words.iter().zip(&server.command).filter(|(word, template)| !word.is_empty() || template.is_empty());
+        command.args(wanted.skip(1).map(|(word, _)| word));
         for (variable, value) in &server.environment {
             command.env(variable, fill(value)?);
         }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::io;
 use std::path::Path;
 
+use rand::distr::{Alphanumeric, SampleString};
 use tempfile::TempDir;
 
 /// Enough to span a few dozen packets.
@@ -13,9 +14,15 @@ pub fn page() -> String {
     (0..PAGE_LINES).map(|line| format!("<p>This is line {line:04} of margay's test page.</p>\n")).collect()
 }
 
+/// Makes the certificate some 4 kB long: more than a server may send to an address that it has not validated.
+const EXTRA_NAMES: usize = 100;
+
 /// A new certificate for this machine, and its key.
 pub fn self_signed() -> io::Result<rcgen::CertifiedKey<rcgen::KeyPair>> {
-    rcgen::generate_simple_self_signed(["localhost", "127.0.0.1", "::1"].map(String::from)).map_err(io::Error::other)
+    // Random, so that certificate compression does not undo it.
+    let extra = (0..EXTRA_NAMES).map(|_| format!("{}.test", Alphanumeric.sample_string(&mut rand::rng(), 32)));
+    let names = ["localhost", "127.0.0.1", "::1"].map(String::from).into_iter().chain(extra);
+    rcgen::generate_simple_self_signed(Vec::from_iter(names)).map_err(io::Error::other)
 }
 
 pub(super) struct Site(TempDir);

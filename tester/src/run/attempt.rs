@@ -1,5 +1,7 @@
 //! One try of a case, and how the end of a connection is turned into evidence.
 
+use std::collections::BTreeSet;
+
 use margay_models::tree::{RuleId, Scenario, Step};
 use margay_shims::Phrase;
 
@@ -27,6 +29,8 @@ pub(super) struct Attempt {
     pub conclusion: Conclusion,
     /// The rules that the peer broke on the way, whatever the case was about.
     pub sightings: Vec<Fault>,
+    /// The rules that the peer kept where it could have broken them.
+    pub kept: BTreeSet<RuleId>,
     /// The steps of the last connection, with walks written out.
     pub played: Vec<Step>,
     /// Whether anything at all came from the peer, and whether the network said that nothing listens.
@@ -62,8 +66,9 @@ impl Attempt {
 
 impl<'c> Trial<'c> {
     pub fn new(context: &'c Context, case: &'c Scenario, care: Care) -> Self {
-        let (conclusion, sightings, played) = (Conclusion::Pass(String::new()), Vec::new(), Vec::new());
-        let attempt = Attempt { conclusion, sightings, played, heard: false, unreachable: false, met_silence: false };
+        let (conclusion, (sightings, kept, played)) = (Conclusion::Pass(String::new()), Default::default());
+        let attempt =
+            Attempt { conclusion, sightings, kept, played, heard: false, unreachable: false, met_silence: false };
         Trial { context, case, care, attempt }
     }
 
@@ -77,9 +82,13 @@ impl<'c> Trial<'c> {
     async fn positive(&mut self) -> Result<Conclusion, Conclusion> {
         let mut script = self.open().await?;
         let played = async {
-            script.play(&self.case.steps).await?;
-            script.complete().await?;
-            self.await_obligations(&mut script).await?;
+            // What an `await` waited for in vain may be something that the peer owes.
+            let played = script.play(&self.case.steps).await;
+            if matches!(played, Ok(()) | Err(Stop::Unmet(_))) {
+                script.complete().await?;
+                self.await_obligations(&mut script).await?;
+            }
+            played?;
             // Where nothing is acknowledged, only time shows that the peer has had its say.
             if !script.session.shim.has_fences() {
                 script.survive(self.context.linger(self.care)).await?;
@@ -89,7 +98,17 @@ impl<'c> Trial<'c> {
         let played = played.await;
         let verdict = self.legal_end(&script, played, &self.case.name);
         self.close(script, &self.case.name, true).await;
-        verdict.map(|()| Conclusion::Pass("the server took the legal traffic".into()))
+        verdict?;
+        let met = |rule: RuleId| {
+            self.attempt.kept.contains(&rule)
+                || self.attempt.sightings.iter().any(|fault| fault.subject.rule() == Some(rule))
+        };
+        Ok(match self.context.model.namesake(self.case) {
+            Some(rule) if !met(rule) => {
+                Conclusion::Inconclusive("the server never came to keep the rule, or to break it".into())
+            }
+            _ => Conclusion::Pass("the server took the legal traffic".into()),
+        })
     }
 
     /// Waits for the peer to meet what it now owes.
@@ -151,6 +170,7 @@ impl<'c> Trial<'c> {
             {
                 (Subject::Rejected(code), format!("the server {}", spell_close(model, code, &reason)))
             }
+            Err(Stop::Unanswered(_)) if session.risks.drop => return Ok(()),
             Err(Stop::Unanswered(awaited)) if !session.shim.negotiated().is_empty() => {
                 self.attempt.met_silence = true;
                 (Subject::Silence, format!("the server fell silent without closing: {awaited} never came"))
@@ -166,10 +186,10 @@ impl<'c> Trial<'c> {
         self.attempt.met_silence |= matches!(stop, Stop::Unanswered(_) | Stop::Halted(Halt::Unreachable));
         self.attempt.unreachable |= matches!(stop, Stop::Halted(Halt::Unreachable));
         Conclusion::Inconclusive(match stop {
-            Stop::Skipped(reason) => return Conclusion::Skipped(reason),
+            Stop::Skipped(reason) | Stop::Halted(Halt::Unavailable(reason)) => return Conclusion::Skipped(reason),
             Stop::Unanswered(awaited) => format!("{awaited} never came"),
             Stop::Halted(Halt::Unreachable) => "nothing listens on the server's port".into(),
-            Stop::Halted(Halt::Trouble(reason)) => reason,
+            Stop::Unmet(reason) | Stop::Halted(Halt::Trouble(reason)) => reason,
             Stop::Halted(Halt::Closed { code, reason }) => {
                 format!("the server {}", spell_close(&self.context.model, code, &reason))
             }
@@ -189,10 +209,12 @@ impl<'c> Trial<'c> {
             };
             let words = ["only what the rule allows".into(), format!("the server sent {}", sent.trim_end())];
             let mark = Mark { at: breach.at, note: "breaks the rule", with_sequel: false };
-            let fault =
-                self.fault(&script, name, (Subject::Sent(breach.rule), verdict_for(rule.strength)), words, mark);
+            let subject = if rule.circumstantial { Subject::Seemed(breach.rule) } else { Subject::Sent(breach.rule) };
+            let fault = self.fault(&script, name, (subject, verdict_for(rule.strength)), words, mark);
             self.attempt.sightings.push(fault);
         }
+        let rules = (0..self.context.model.rules.len()).map(RuleId);
+        self.attempt.kept.extend(rules.filter(|rule| session.monitor.has_held(*rule, TESTER.other())));
         self.attempt.heard |= session.heard.is_some();
         self.attempt.met_silence |= session.heard.is_none() && session.trace.len() > 0;
         self.context.note_negotiated(session.shim.negotiated(), self.case.is_probe());

@@ -13,7 +13,10 @@ use tokio::time::Instant;
 use crate::protocol::Dialer;
 
 /// How many connections may be busy at once. More would only queue in the server's socket, and overflow it.
-const BUSY_CONNECTIONS: usize = 8;
+const BUSY_CONNECTIONS: u32 = 8;
+/// On a long path a busy connection mostly waits, so each of these in the round trip admits as many again, up to a limit.
+const SHORT_ROUND_TRIP: Duration = Duration::from_millis(6);
+const MAX_STRETCH: u32 = 16;
 const MAX_LATENCY: Duration = Duration::from_secs(1);
 
 pub(super) struct Context {
@@ -27,6 +30,8 @@ pub(super) struct Context {
     busy: Semaphore,
     /// How long the server has lately taken to answer, at its slowest.
     latency: Cell<Duration>,
+    /// And at its fastest.
+    round_trip: Cell<Option<Duration>>,
     /// What was agreed on an established connection: the probe's, once that has one.
     pub negotiated: RefCell<BTreeMap<String, String>>,
     pub connections: Cell<u64>,
@@ -54,7 +59,8 @@ impl Context {
             seed,
             spacing: rate.map_or(Duration::ZERO, |rate| Duration::from_secs(1) / rate.max(1)),
             next_start: Instant::now().into(),
-            busy: Semaphore::new(BUSY_CONNECTIONS),
+            busy: Semaphore::new((BUSY_CONNECTIONS * MAX_STRETCH) as usize),
+            round_trip: Cell::default(),
             latency: Cell::default(),
             negotiated: RefCell::default(),
             connections: Cell::default(),
@@ -65,7 +71,8 @@ impl Context {
 
     /// Waits until another connection may start. The permit is for as long as it is busy.
     pub async fn admit(&self) -> Option<SemaphorePermit<'_>> {
-        let permit = self.busy.acquire().await.ok();
+        let stretch = 1 + self.round_trip.get().unwrap_or_default().div_duration_f32(SHORT_ROUND_TRIP) as u32;
+        let permit = self.busy.acquire_many(MAX_STRETCH.div_ceil(stretch)).await.ok();
         if !self.spacing.is_zero() {
             let start = self.next_start.get().max(Instant::now());
             self.next_start.set(start + self.spacing);
@@ -83,6 +90,10 @@ impl Context {
 
     pub fn note_latency(&self, sample: Duration) {
         self.latency.update(|latency| sample.min(MAX_LATENCY).max(latency.mul_f32(0.97)));
+    }
+
+    pub fn note_round_trip(&self, sample: Duration) {
+        self.round_trip.update(|least| Some(least.unwrap_or(sample).min(sample)));
     }
 
     /// What to add to any time limit for the path and for a busy server.

@@ -52,7 +52,13 @@ impl<'m> Demand<'m> {
         let duty = model[rule].duty.as_ref().filter(|duty| duty.strength != Strength::May);
         let tester_closed = session.shim.has_closed();
         let excused = session.excuses.drop && duty.is_none_or(|duty| !duty.drops);
-        Demand { model, duty, accepted, may_fall_silent: tester_closed || !opened || excused, tester_closed }
+        Demand {
+            model,
+            duty,
+            accepted,
+            may_fall_silent: tester_closed || !opened || excused || session.risks.drop,
+            tester_closed,
+        }
     }
 
     pub fn must_drop(&self) -> bool {

@@ -8,6 +8,8 @@ use crate::results::{TraceLine, Verdict};
 pub(super) enum Subject {
     /// It sent something that breaks the rule. One sighting is proof.
     Sent(RuleId),
+    /// It sent something that breaks the rule, unless timing or loss made it seem so.
+    Seemed(RuleId),
     /// It did not meet the obligation in time.
     Overdue(RuleId),
     /// It did not answer our breach of the rule as it should.
@@ -36,7 +38,7 @@ pub(super) struct Fault {
 impl Subject {
     pub fn rule(self) -> Option<RuleId> {
         match self {
-            Subject::Sent(rule) | Subject::Overdue(rule) | Subject::Duty(rule) => Some(rule),
+            Subject::Sent(rule) | Subject::Seemed(rule) | Subject::Overdue(rule) | Subject::Duty(rule) => Some(rule),
             Subject::Rejected(_) | Subject::Silence | Subject::Death => None,
         }
     }

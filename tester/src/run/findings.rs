@@ -12,7 +12,7 @@ use super::rounds::Outcomes;
 use super::shrink::shrink;
 use super::tries::Tried;
 use super::wording::finding;
-use crate::results::{CaseResult, Finding};
+use crate::results::{CaseResult, Finding, Verdict};
 
 pub(super) struct Findings<'a> {
     context: &'a Context,
@@ -88,7 +88,8 @@ impl<'a> Findings<'a> {
     /// A case's own verdict, or that of a worse fault which it saw and which belongs to it.
     ///
     /// A fault belongs to the cases named after its rule. If none of those saw it, it belongs to the probe if that did,
-    /// since every case would; and else to each case of legal traffic that saw it.
+    /// since every case would; and else to each case of legal traffic that saw it. An unmet obligation also belongs to
+    /// each case that could not reach its point beside it.
     fn verdict_of(&self, case: &Scenario, tried: &Tried) -> CaseResult {
         let mut result = tried.result.clone();
         for (fault, rule) in tried.sightings.iter().filter_map(|fault| Some((fault, fault.subject.rule()?))) {
@@ -99,7 +100,8 @@ impl<'a> Findings<'a> {
                 false if self.is_habitual(fault) => case.name == self.probe.result.id,
                 false => case.broken_rule().is_none(),
             };
-            if belongs && fault.verdict > result.verdict {
+            let stalled_it = result.verdict == Verdict::Inconclusive && matches!(fault.subject, Subject::Overdue(_));
+            if (belongs || stalled_it) && fault.verdict > result.verdict {
                 (result.verdict, result.reason) = (fault.verdict, format!("{}: {}", rule.name, fault.observed));
             }
         }

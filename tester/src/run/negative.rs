@@ -67,6 +67,7 @@ pub(super) async fn run(
 
     let (mut attempt, other) = (illegal.attempt, legal.attempt);
     attempt.sightings.extend(other.sightings);
+    attempt.kept.extend(other.kept);
     attempt.heard |= other.heard;
     attempt.unreachable |= other.unreachable;
     attempt.met_silence |= other.met_silence;

@@ -23,6 +23,8 @@ const WALK_STRIDE: u64 = 8;
 pub(super) enum Stop {
     Halted(Halt),
     Skipped(String),
+    /// An `await` ran out.
+    Unmet(String),
     /// The peer did not send this, though it was asked again and again.
     Unanswered(&'static str),
 }
@@ -101,10 +103,8 @@ impl<'c> Script<'c> {
                 self.send(&event).await?;
             }
             StepKind::Provoke(pattern) => {
-                let (event, breaches) = (self.generator().literal(pattern)?, self.session.own.len());
-                self.session.shim.ignore_closes();
-                self.send(&event).await?;
-                self.session.own.truncate(breaches);
+                let event = self.generator().literal(pattern)?;
+                self.provoke(&event).await?;
             }
             StepKind::Move(condition, body) => {
                 let outer = std::mem::take(&mut self.locals);
@@ -127,7 +127,7 @@ impl<'c> Script<'c> {
             StepKind::Await(condition, reason) => {
                 let patience = self.session.context.patience(self.session.care);
                 if !self.wait(patience, condition).await? {
-                    return Err(trouble(reason));
+                    return Err(Stop::Unmet(reason.clone()));
                 }
             }
             StepKind::Pause(time, condition) => {
@@ -135,6 +135,24 @@ impl<'c> Script<'c> {
                 self.wait(time, condition).await?;
             }
             StepKind::Need(..) | StepKind::Break { .. } | StepKind::BreakBy { .. } => {}
+        }
+        Ok(())
+    }
+
+    /// Sends an event whose breaches do not count, and lets the peer close if that is a right answer.
+    async fn provoke(&mut self, event: &Event) -> Result<(), Stop> {
+        let session = &mut self.session;
+        let model = &session.context.model;
+        let broken = session.monitor.assess(event)?.broken;
+        let mut duties = broken.iter().filter_map(|rule| model[*rule].duty.as_ref());
+        let may_close = duties.any(|duty| !duty.answers.codes.is_empty());
+        // The event may wait for others that are to share its packet or datagram.
+        session.forgiven.extend(broken);
+        let breaches = session.own.len();
+        self.send(event).await?;
+        let ignored = self.session.own.split_off(breaches);
+        if may_close || !ignored.is_empty() || !self.session.risks.codes.is_empty() {
+            self.session.shim.ignore_closes();
         }
         Ok(())
     }
@@ -150,6 +168,7 @@ impl<'c> Script<'c> {
 
     /// Sends what a `break` step says, or its legal twin.
     pub async fn stimulate(&mut self, step: &Step, twin: bool) -> Result<(), Stop> {
+        self.session.forgiven.clear();
         self.session.shim.begin_stimulus();
         self.session.trace.landmark();
         match &step.kind {

@@ -1,12 +1,13 @@
 //! One connection: a link, a shim, and the monitor that judges every event on it.
 
+use std::collections::BTreeSet;
 use std::io;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use margay_models::Event;
 use margay_models::run::Monitor;
 use margay_models::tree::{Answers, RuleId, Strength};
-use margay_shims::link::Link;
+use margay_shims::link::{Arrival, Link};
 use margay_shims::{Ending, Io, Shim};
 use tokio::sync::SemaphorePermit;
 use tokio::time::Instant;
@@ -33,6 +34,8 @@ pub(super) enum Halt {
     },
     /// The network says that nothing listens.
     Unreachable,
+    /// The case needs something that this peer, or the way to it, does not have.
+    Unavailable(String),
     /// A reason that is no verdict on the peer.
     Trouble(String),
 }
@@ -55,6 +58,8 @@ pub(super) struct Session<'c> {
     /// The first breach of each rule, by the tester and by the peer.
     pub own: Vec<Breach>,
     pub theirs: Vec<Breach>,
+    /// The rules that the scenario has broken on purpose, with no answer to judge.
+    pub forgiven: BTreeSet<RuleId>,
     /// What the peer may answer because of the tester's illegal events, and because of any.
     pub excuses: Answers,
     pub risks: Answers,
@@ -65,7 +70,6 @@ pub(super) struct Session<'c> {
     start: Instant,
     first_sent: Option<Duration>,
     events: Vec<Event>,
-    buffer: Vec<u8>,
     events_judged: usize,
     bytes_received: usize,
 }
@@ -74,6 +78,7 @@ impl From<io::Error> for Halt {
     fn from(error: io::Error) -> Halt {
         match error.kind() {
             io::ErrorKind::ConnectionRefused | io::ErrorKind::ConnectionReset => Halt::Unreachable,
+            io::ErrorKind::Unsupported => Halt::Unavailable(error.to_string()),
             _ => Halt::Trouble(format!("margay's socket failed: {error}")),
         }
     }
@@ -96,6 +101,7 @@ impl<'c> Session<'c> {
             trace: Trace::default(),
             own: Vec::new(),
             theirs: Vec::new(),
+            forgiven: BTreeSet::new(),
             excuses: Answers::default(),
             risks: Answers::default(),
             heard: None,
@@ -104,7 +110,6 @@ impl<'c> Session<'c> {
             start: Instant::now(),
             first_sent: None,
             events: Vec::new(),
-            buffer: Vec::new(),
             events_judged: 0,
             bytes_received: 0,
         })
@@ -119,9 +124,11 @@ impl<'c> Session<'c> {
         loop {
             let now = self.now();
             let mut io = Io { now, blobs: &mut self.monitor.blobs, events: &mut self.events };
-            let Some(datagram) = self.shim.transmit(&mut io) else { return Ok(()) };
+            let Some(datagram) = self.shim.transmit(&mut io) else {
+                return if self.events.is_empty() { Ok(()) } else { self.judge(now) };
+            };
             self.first_sent.get_or_insert(now);
-            self.link.send(&datagram).await?;
+            self.link.send(&datagram, self.shim.preferred_addresses()).await?;
             self.judge(now)?;
         }
     }
@@ -163,7 +170,8 @@ impl<'c> Session<'c> {
 
     /// Waits for the shim's actions and fences, and names what never came.
     pub async fn catch_up(&mut self) -> Result<Option<&'static str>, Halt> {
-        self.until(self.context.patience(self.care), |session| session.shim.awaiting().is_none()).await?;
+        let limit = if self.risks.drop { self.context.linger(self.care) } else { self.context.patience(self.care) };
+        self.until(limit, |session| session.shim.awaiting().is_none()).await?;
         Ok(self.shim.awaiting())
     }
 
@@ -198,15 +206,18 @@ impl<'c> Session<'c> {
 
     fn receive(&mut self) -> Result<(), Halt> {
         for _ in 0..BATCH {
-            if self.shim.ending().is_some() || !self.link.try_receive(&mut self.buffer)? {
+            if self.shim.ending().is_some() {
                 break;
             }
-            let now = self.now();
-            if let (None, Some(sent)) = (self.heard.replace(now), self.first_sent) {
-                self.context.note_latency(now - sent);
+            let Some(Arrival { datagram, time }) = self.link.try_receive()? else { break };
+            let read = self.now();
+            let now = read.saturating_sub(SystemTime::now().duration_since(time).unwrap_or_default());
+            if let (None, Some(sent)) = (self.heard.replace(read), self.first_sent) {
+                self.context.note_latency(read - sent);
+                self.context.note_round_trip(now.saturating_sub(sent));
             }
-            self.shim.receive(&self.buffer, &mut Io { now, blobs: &mut self.monitor.blobs, events: &mut self.events });
-            self.bytes_received += self.buffer.len();
+            self.shim.receive(&datagram, &mut Io { now, blobs: &mut self.monitor.blobs, events: &mut self.events });
+            self.bytes_received += datagram.bytes.len();
             self.judge(now)?;
             if self.events_judged > MAX_EVENTS || self.bytes_received > MAX_BYTES {
                 let limits = format!("{MAX_EVENTS} events or {} MiB", MAX_BYTES >> 20);
@@ -221,8 +232,9 @@ impl<'c> Session<'c> {
         let model = &self.context.model;
         let (first, mut notable) = (self.trace.len(), false);
         for (index, event) in self.events.iter().enumerate() {
-            let judgement = self.monitor.observe(event, now)?;
+            let mut judgement = self.monitor.observe(event, now)?;
             if event.from == TESTER {
+                judgement.violations.retain(|violation| !self.forgiven.contains(&violation.rule));
                 self.risks.extend(&judgement.risks);
                 if !judgement.violations.is_empty() {
                     self.excuses.extend(&judgement.excuses);

@@ -92,7 +92,9 @@ impl Trace {
         let mut lines: Vec<(usize, TraceLine)> = Vec::new();
         let mut phrases = 0;
         for (at, (time, event)) in self.events.iter().enumerate() {
-            match (shim.describe(event, blobs, at == mark.at), lines.last_mut()) {
+            // A landmark stands for the packet that follows it.
+            let in_full = at == mark.at && !self.landmarks.contains(&at);
+            match (shim.describe(event, blobs, in_full), lines.last_mut()) {
                 (Some(Phrase::Packet(packet, contents)), _) => {
                     let milliseconds = time.as_micros() as f64 / 1000.0;
                     lines.push((

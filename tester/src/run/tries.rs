@@ -3,9 +3,11 @@
 //! One illegal packet from the peer is proof. Any other fault must show in three tries, and in none may the peer do
 //! right.
 
+use std::collections::BTreeSet;
+
 use futures_util::future::join_all;
 use margay_models::Model;
-use margay_models::tree::Scenario;
+use margay_models::tree::{RuleId, Scenario};
 
 use super::attempt::{Attempt, Conclusion};
 use super::context::{Care, Context};
@@ -22,6 +24,7 @@ pub(super) struct Tried {
     pub own: Option<Fault>,
     /// The other confirmed faults.
     pub sightings: Vec<Fault>,
+    pub kept: BTreeSet<RuleId>,
     pub met_silence: bool,
     pub unreachable: bool,
 }
@@ -58,7 +61,14 @@ impl Tried {
     pub fn untried(case: &Scenario, reason: &str) -> Tried {
         let result =
             CaseResult { id: case.name.clone(), verdict: Verdict::Inconclusive, reason: reason.into(), tries: 0 };
-        Tried { result, own: None, sightings: Vec::new(), met_silence: false, unreachable: false }
+        Tried {
+            result,
+            own: None,
+            sightings: Vec::new(),
+            kept: BTreeSet::new(),
+            met_silence: false,
+            unreachable: false,
+        }
     }
 
     pub fn faults(&self) -> impl Iterator<Item = &Fault> {
@@ -113,6 +123,7 @@ impl Tried {
             result: CaseResult { id: case.name.clone(), verdict, reason, tries },
             own,
             sightings,
+            kept: attempts.iter().flat_map(|attempt| &attempt.kept).copied().collect(),
             met_silence,
             unreachable,
         }
@@ -122,7 +133,12 @@ impl Tried {
 /// How many attempts show the fault; `None` if one passed without it.
 fn support(fault: &Fault, attempts: &[Attempt]) -> Option<usize> {
     let shows = |attempt: &&Attempt| attempt.faults().any(|other| other.is_like(fault));
-    let refutes = |attempt: &Attempt| matches!(attempt.conclusion, Conclusion::Pass(_)) && !shows(&attempt);
+    let tested = |attempt: &Attempt| match fault.subject {
+        Subject::Seemed(rule) | Subject::Overdue(rule) => attempt.kept.contains(&rule),
+        _ => true,
+    };
+    let refutes =
+        |attempt: &Attempt| matches!(attempt.conclusion, Conclusion::Pass(_)) && tested(attempt) && !shows(&attempt);
     (!attempts.iter().any(refutes)).then(|| attempts.iter().filter(shows).count())
 }
 

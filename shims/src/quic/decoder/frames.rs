@@ -19,6 +19,7 @@ pub(super) struct Place {
     pub level: Level,
     pub number: u64,
     pub datagram_size: u64,
+    pub path: u8,
 }
 
 pub(super) fn starts_with_close(payload: &[u8]) -> bool {
@@ -52,7 +53,9 @@ impl Decoder {
     /// Reports a frame before its own fields are read, so that one which is cut short is reported too.
     fn begin<'e>(&self, kind: EventId, place: &Place, events: &'e mut Vec<Event>) -> &'e mut Event {
         let w = &self.words.frame;
-        let common = [(w.level, place.level as u64), (w.packet, place.number), (w.datagram_size, place.datagram_size)];
+        let Place { level, number, datagram_size, path, .. } = *place;
+        let common =
+            [(w.level, level as u64), (w.packet, number), (w.datagram_size, datagram_size), (w.path, path.into())];
         events.push(self.words.event(kind, place.from, common));
         let last = events.len() - 1;
         &mut events[last]
@@ -65,7 +68,7 @@ impl Decoder {
     }
 
     fn ack(&self, tag: u64, bytes: &mut Reader, place: &Place, io: &mut Io) -> Option<()> {
-        let w = &self.words.ack;
+        let (w, position) = (&self.words.ack, io.events.len());
         let event = self.begin(w.kind, place, io.events);
         let (largest, delay, count, first) = (bytes.varint()?, bytes.varint()?, bytes.varint()?, bytes.varint()?);
         set(event, [(w.largest, largest), (w.delay, delay), (w.first_range, first), (w.ecn, tag & 1)]);
@@ -80,7 +83,11 @@ impl Decoder {
                 lowest = previous.checked_sub(gap + 2 + length);
             }
         }
-        (0..3 * (tag & 1)).try_for_each(|_| bytes.varint().map(drop))
+        let w = &self.words.ack;
+        for count in [w.ect0_count, w.ect1_count, w.ce_count].into_iter().filter(|_| tag & 1 == 1) {
+            io.events[position].fields[count] = bytes.varint()?;
+        }
+        Some(())
     }
 
     fn crypto(&mut self, bytes: &mut Reader, place: &Place, io: &mut Io) -> Option<()> {
@@ -119,8 +126,14 @@ impl Decoder {
         let whole = read_fields(&words.model[kind], tag, bytes, event, io.blobs);
         if let Some((_, reason)) = words.close_of(event) {
             event.fields[words.close.reason_is_text] = std::str::from_utf8(io.blobs.get(reason)).is_ok().into();
+        } else if kind == words.new_token.kind {
+            let token = io.blobs.get(event.fields[words.new_token.token]);
+            let mut ids = self.senders.iter().flat_map(|sender| &sender.scid).chain(&self.client_dcids);
+            let shows = ids.any(|id| id.len() >= 8 && token.windows(id.len()).any(|part| part == id));
+            event.fields[words.new_token.shows_id] = shows.into();
         } else if kind == words.new_connection_id.kind {
             self.senders[place.from as usize].issue(io.blobs.get(event.fields[words.new_connection_id.cid]));
+            self.memory.keep_token(place.from, io.blobs.get(event.fields[words.new_connection_id.token]));
         }
         whole
     }

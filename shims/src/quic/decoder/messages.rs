@@ -5,20 +5,24 @@ use margay_models::Side;
 use super::Decoder;
 use super::assembly::Assembly;
 use super::frames::Place;
+use super::stateless::MAX_LISTED;
 use crate::Io;
 use crate::quic::Level;
 use crate::quic::application::Protocol;
+use crate::quic::hello::*;
+use crate::quic::tls::Alpn;
 use crate::quic::vocabulary::set;
 use crate::wire::{Reader, padded_slice, read_fields};
 
 /// How much of each CRYPTO stream is read.
 const MAX_STREAM: usize = 256 << 10;
 
-const CLIENT_HELLO: u64 = 1;
+/// The size of a list of key shares that holds one reserved group, with its one byte.
+const GREASE_SHARE_SIZE: usize = 7;
+
 const SERVER_HELLO: u64 = 2;
+const NEW_SESSION_TICKET: u64 = 4;
 const ENCRYPTED_EXTENSIONS: u64 = 8;
-const ALPN: u64 = 16;
-const TRANSPORT_PARAMETERS: u64 = 57;
 
 #[derive(Default)]
 pub(super) struct CryptoStream {
@@ -40,48 +44,102 @@ impl Decoder {
         padded_slice(self.senders[from as usize].crypto[level as usize].assembly.prefix(), offset, length)
     }
 
+    /// Follows the event of the CRYPTO frame that holds the bytes.
     pub(super) fn handshake_bytes(&mut self, place: &Place, offset: u64, data: &[u8], io: &mut Io) {
         let mut stream = std::mem::take(&mut self.senders[place.from as usize].crypto[place.level as usize]);
-        stream.assembly.add(offset, data, MAX_STREAM);
+        let differs = stream.assembly.add(offset, data, MAX_STREAM);
+        if let Some(frame) = io.events.last_mut() {
+            frame.fields[self.words.crypto.differs] = differs.into();
+        }
         let mut bytes = Reader(&stream.assembly.prefix()[stream.parsed..]);
         while let (Some(kind), Some(body)) = (bytes.uint(1), bytes.prefixed(3)) {
             stream.parsed += 4 + body.len();
-            self.message(place, kind, stream.parsed as u64, Reader(body), io);
+            let (w, end) = (&self.words.tls_message, stream.parsed as u64);
+            let fields = [(w.level, place.level as u64), (w.r#type, kind), (w.end, end)];
+            io.events.push(self.words.event(w.kind, place.from, fields));
+            // A message that TLS itself would refuse yields no more than that.
+            match (place.from, place.level, kind) {
+                (Side::Client, Level::Initial, CLIENT_HELLO) => self.client_hello(Reader(body), end, bytes.0.len(), io),
+                (Side::Server, Level::Initial, SERVER_HELLO) => self.server_hello(Reader(body), end, io),
+                (Side::Server, Level::Handshake, ENCRYPTED_EXTENSIONS) => self.encrypted_extensions(Reader(body), io),
+                (Side::Server, Level::OneRtt, NEW_SESSION_TICKET) => self.session_ticket(Reader(body), io),
+                _ => None,
+            };
         }
         self.senders[place.from as usize].crypto[place.level as usize] = stream;
     }
 
-    /// A message that TLS itself would refuse yields no more than its `tls_message`.
-    fn message(&mut self, place: &Place, kind: u64, end: u64, mut body: Reader, io: &mut Io) -> Option<()> {
-        let (words, from) = (self.words.clone(), place.from);
-        let w = &words.tls_message;
-        io.events.push(words.event(w.kind, from, [(w.level, place.level as u64), (w.r#type, kind), (w.end, end)]));
-        match (from, place.level, kind) {
-            (Side::Client, Level::Initial, CLIENT_HELLO) => {
-                let (_version_and_random, _session) = (body.take(2 + 32)?, body.prefixed(1)?);
-                let (_suites, _compression) = (body.prefixed(2)?, body.prefixed(1)?);
-                io.events.push(words.event(words.client_hello.kind, from, [(words.client_hello.end, end)]));
-                self.parameters(from, extension(body, TRANSPORT_PARAMETERS)?, io);
-            }
-            (Side::Server, Level::Initial, SERVER_HELLO) => {
-                let (_version, random, _session, suite) =
-                    (body.take(2)?, body.take(32)?, body.prefixed(1)?, body.uint(2)?);
-                let retry = random == ring::digest::digest(&ring::digest::SHA256, b"HelloRetryRequest").as_ref();
-                let w = &words.server_hello;
-                io.events.push(words.event(w.kind, from, [(w.end, end), (w.suite, suite), (w.retry, retry.into())]));
-            }
-            (Side::Server, Level::Handshake, ENCRYPTED_EXTENSIONS) => {
-                self.parameters(from, extension(body, TRANSPORT_PARAMETERS)?, io);
-                let protocol = Protocol::from_alpn(Reader(Reader(extension(body, ALPN)??).prefixed(2)?).prefixed(1)?);
-                let (w, size) = (&words.negotiated, self.request.bytes(protocol).len() as u64);
-                io.events.push(words.event(w.kind, from, [(w.protocol, protocol as u64), (w.request_size, size)]));
-            }
-            _ => {}
-        }
+    fn client_hello(&mut self, body: Reader, end: u64, trailing: usize, io: &mut Io) -> Option<()> {
+        let ClientHello { session_id, suites, extensions, .. } = ClientHello::read(body)?;
+        self.offered_protocols = protocols(&extensions).map(<[u8]>::to_vec).collect();
+        let alpn = match &self.offered_protocols[..] {
+            [] => Alpn::Absent,
+            [only] if *only == GREASE => Alpn::Reserved,
+            _ => Alpn::Usual,
+        };
+        let listed = extensions.get(SUPPORTED_VERSIONS).and_then(|list| Reader(list).prefixed(1));
+        let versions: Vec<u64> = listed.map_or(vec![TLS_1_2], |list| Reader(list).uints(2).collect());
+        let w = &self.words.client_hello;
+        let fields = [
+            (w.end, end),
+            (w.session_id_size, session_id.len() as u64),
+            (w.alpn, alpn as u64),
+            (w.offers_tls13, versions.contains(&TLS_1_3).into()),
+            (w.offers_older_tls, versions.iter().any(|version| *version <= TLS_1_2).into()),
+            (w.first_suite, *suites.first()?),
+            (w.only_suite, (suites.len() == 1).into()),
+            (w.padding, extensions.get(PADDING).map_or(0, <[u8]>::len) as u64),
+            (w.trailing, trailing.min(u16::MAX.into()) as u64),
+            (w.resumes, extensions.get(PRE_SHARED_KEY).is_some().into()),
+            (w.key_share, extensions.get(KEY_SHARE).is_some_and(|shares| shares.len() > GREASE_SHARE_SIZE).into()),
+            (w.early_data, extensions.get(EARLY_DATA).is_some().into()),
+        ];
+        io.events.push(self.words.event(w.kind, Side::Client, fields));
+        self.parameters(Side::Client, &extensions, io);
         Some(())
     }
 
-    fn parameters(&mut self, from: Side, list: Option<&[u8]>, io: &mut Io) {
+    fn server_hello(&self, mut body: Reader, end: u64, io: &mut Io) -> Option<()> {
+        let (legacy_version, random, _session) = (body.uint(2)?, body.take(32)?, body.prefixed(1)?);
+        let (suite, _compression, extensions) = (body.uint(2)?, body.take(1), Extensions::read(&mut body));
+        let extension = |kind| extensions.as_ref()?.get(kind);
+        let retry = random == ring::digest::digest(&ring::digest::SHA256, b"HelloRetryRequest").as_ref();
+        let version = extension(SUPPORTED_VERSIONS).and_then(|value| Reader(value).uint(2)).unwrap_or(legacy_version);
+        let (w, resumed) = (&self.words.server_hello, extension(PRE_SHARED_KEY).is_some().into());
+        let fields =
+            [(w.end, end), (w.suite, suite), (w.retry, retry.into()), (w.tls_version, version), (w.resumed, resumed)];
+        io.events.push(self.words.event(w.kind, Side::Server, fields));
+        Some(())
+    }
+
+    fn encrypted_extensions(&mut self, mut body: Reader, io: &mut Io) -> Option<()> {
+        let (words, extensions) = (self.words.clone(), Extensions::read(&mut body)?);
+        let (w, chosen) = (&words.encrypted_extensions, protocols(&extensions).next());
+        let facts = [
+            (w.accepts_early_data, extensions.get(EARLY_DATA).is_some()),
+            (w.has_alpn, chosen.is_some()),
+            (w.alpn_was_offered, self.offered_protocols.iter().any(|offered| Some(&offered[..]) == chosen)),
+        ];
+        io.events.push(words.event(w.kind, Side::Server, facts.map(|(index, fact)| (index, fact.into()))));
+        self.parameters(Side::Server, &extensions, io);
+
+        let protocol = Protocol::from_alpn(chosen?);
+        let (w, size) = (&words.negotiated, self.request.bytes(protocol).len() as u64);
+        io.events.push(words.event(w.kind, Side::Server, [(w.protocol, protocol as u64), (w.request_size, size)]));
+        Some(())
+    }
+
+    fn session_ticket(&self, mut body: Reader, io: &mut Io) -> Option<()> {
+        let (_lifetime_and_age_add, _nonce, _ticket) = (body.take(8)?, body.prefixed(1)?, body.prefixed(2)?);
+        let limit = Extensions::read(&mut body)?.get(EARLY_DATA).and_then(|value| Reader(value).uint(4));
+        let w = &self.words.session_ticket;
+        let fields = [(w.allows_early_data, limit.is_some().into()), (w.max_early_data, limit.unwrap_or(0))];
+        io.events.push(self.words.event(w.kind, Side::Server, fields));
+        Some(())
+    }
+
+    fn parameters(&mut self, from: Side, extensions: &Extensions, io: &mut Io) {
+        let list = extensions.get(TRANSPORT_PARAMETERS);
         let words = &self.words;
         let (mut bytes, mut ragged) = (Reader(list.unwrap_or_default()), false);
         while !bytes.is_empty() {
@@ -102,24 +160,28 @@ impl Decoder {
                     [(w.truncated, u64::from(!whole)), (w.overlong, u64::from(whole && !value.is_empty()))],
                 );
             }
-            if event.kind == words.preferred_address.kind {
-                self.senders[from as usize].issue(io.blobs.get(event.fields[words.preferred_address.cid]));
+            let (kind, bytes) = (event.kind, |index: usize| io.blobs.get(event.fields[index]));
+            let mut available = Reader(&[]);
+            if kind == words.preferred_address.kind {
+                self.senders[from as usize].issue(bytes(words.preferred_address.cid));
+                self.memory.keep_token(from, bytes(words.preferred_address.token));
+            } else if kind == words.stateless_reset_token.kind {
+                self.memory.keep_token(from, bytes(words.stateless_reset_token.token));
+            } else if kind == words.version_information.kind {
+                available = Reader(bytes(words.version_information.available));
             }
             io.events.push(event);
+            let (w, versions) = (&words.available_version, available.uints(4).take(MAX_LISTED));
+            io.events.extend(versions.map(|version| words.event(w.kind, from, [(w.version, version)])));
         }
-        let w = &words.parameters_end;
-        io.events.push(words.event(w.kind, from, [(w.present, list.is_some().into()), (w.ragged, ragged.into())]));
+        let (w, draft) = (&words.parameters_end, extensions.get(DRAFT_TRANSPORT_PARAMETERS).is_some());
+        let facts = [(w.present, list.is_some()), (w.draft_codepoint, draft), (w.ragged, ragged)];
+        io.events.push(words.event(w.kind, from, facts.map(|(index, fact)| (index, fact.into()))));
     }
 }
 
-/// Looks through a list of extensions. `None` if the list is malformed; `Some(None)` if it lacks this one.
-fn extension<'a>(mut bytes: Reader<'a>, wanted: u64) -> Option<Option<&'a [u8]>> {
-    let mut list = Reader(bytes.prefixed(2)?);
-    while !list.is_empty() {
-        let (kind, value) = (list.uint(2)?, list.prefixed(2)?);
-        if kind == wanted {
-            return Some(Some(value));
-        }
-    }
-    Some(None)
+/// The names in the ALPN extension.
+fn protocols<'a>(extensions: &Extensions<'a>) -> impl Iterator<Item = &'a [u8]> + use<'a> {
+    let mut list = Reader(extensions.get(ALPN).and_then(|value| Reader(value).prefixed(2)).unwrap_or_default());
+    std::iter::from_fn(move || list.prefixed(1))
 }

@@ -2,20 +2,24 @@
 
 mod assembly;
 mod frames;
+mod keyring;
 mod messages;
+mod stateless;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use margay_models::{Event, Side};
 use rustc_hash::FxHashMap;
 
-use super::header::{FIXED_BIT, Header, LongKind, reserved_shift};
-use super::keys::{Keys, Opened, TAG_SIZE, retry_tag};
+use super::header::{FIXED_BIT, Header, LongKind, SPIN_BIT, reserved_shift};
+use super::keys::{Keys, Opened};
 use super::vocabulary::set;
-use super::{Level, Request, Suite, Vocabulary};
-use crate::Io;
+use super::{Level, Request, Suite, Version, Vocabulary};
+use crate::{Datagram, Io, Route};
 use assembly::Assembly;
+use keyring::{Keyring, Secret};
 
 /// How many packets are kept until their keys come.
 const MAX_WAITING: usize = 32;
@@ -32,12 +36,16 @@ pub struct Decoder {
     waiting: Vec<(Vec<u8>, Setting)>,
     /// How many bytes of stream data are kept, to compare with what is sent again.
     kept: usize,
+    /// That of the server's Handshake packets, which short headers do not name.
+    version: Version,
+    offered_protocols: Vec<Vec<u8>>,
+    memory: stateless::Memory,
 }
 
 /// What is known of one side's packets.
 #[derive(Default)]
 struct Sender {
-    keys: [Option<Keys>; 4],
+    keys: Keyring,
     /// For each space, the end of the tag of each recent packet, by number.
     tags: [BTreeMap<u64, [u8; 8]>; 3],
     scid: Option<Vec<u8>>,
@@ -54,9 +62,9 @@ impl Sender {
         }
     }
 
-    fn open(&mut self, packet: &[u8], number_at: usize, level: Level) -> Option<Opened> {
+    fn open(&mut self, packet: &[u8], number_at: usize, level: Level, version: Version) -> Option<Opened> {
         let expected = self.tags[level.space()].last_key_value().map_or(0, |(number, _)| number + 1);
-        self.keys[level as usize].as_mut()?.open(packet, number_at, level, expected)
+        self.keys.get(level, version)?.open(packet, number_at, level, expected)
     }
 
     /// False for an exact copy, and for a packet too old to tell.
@@ -74,21 +82,47 @@ impl Sender {
 struct Setting {
     from: Side,
     datagram_size: u64,
+    route: Route,
+    time: Duration,
     /// The Destination Connection ID of the datagram's first packet, if this is not that packet.
     first_dcid: Option<Vec<u8>>,
 }
 
 impl Decoder {
     pub fn new(words: Arc<Vocabulary>, request: Arc<Request>) -> Decoder {
-        Decoder { words, request, senders: Default::default(), client_dcids: Vec::new(), waiting: Vec::new(), kept: 0 }
+        Decoder {
+            words,
+            request,
+            senders: Default::default(),
+            client_dcids: Vec::new(),
+            waiting: Vec::new(),
+            kept: 0,
+            version: Version::V1,
+            offered_protocols: Vec::new(),
+            memory: Default::default(),
+        }
     }
 
-    pub fn datagram(&mut self, from: Side, datagram: &[u8], io: &mut Io) {
-        let mut setting = Setting { from, datagram_size: datagram.len() as u64, first_dcid: None };
-        let layout = &self.words.datagram;
-        io.events.push(self.words.event(layout.kind, from, [(layout.size, setting.datagram_size)]));
+    /// A decoder for the next connection between the same endpoints.
+    pub(super) fn successor(&mut self) -> Decoder {
+        Decoder { memory: std::mem::take(&mut self.memory), ..Decoder::new(self.words.clone(), self.request.clone()) }
+    }
 
-        let mut rest = datagram;
+    pub fn datagram(&mut self, from: Side, Datagram { bytes: datagram, route }: &Datagram, io: &mut Io) {
+        let (w, size) = (&self.words.datagram, datagram.len() as u64);
+        let fields = [
+            (w.size, size),
+            (w.time, io.now.as_micros() as u64),
+            (w.path, route.path.into()),
+            (w.ecn, route.ecn.into()),
+        ];
+        io.events.push(self.words.event(w.kind, from, fields));
+        if let Some(event) = self.outsider(from, datagram, io) {
+            return io.events.push(event);
+        }
+
+        let mut setting = Setting { from, datagram_size: size, route: *route, time: io.now, first_dcid: None };
+        let mut rest = &datagram[..];
         // Some senders fill a datagram with zeros after its last packet.
         while let Some(header) = Header::parse(rest).filter(|_| rest.iter().any(|byte| *byte != 0)) {
             let (end, dcid) = match &header {
@@ -101,9 +135,12 @@ impl Decoder {
         }
     }
 
-    /// Takes a secret from TLS or a key log, and decodes the packets that waited for it.
-    pub fn install(&mut self, side: Side, level: Level, suite: Suite, secret: &[u8], io: &mut Io) {
-        self.senders[side as usize].keys[level as usize] = Some(Keys::new(suite, secret));
+    /// Takes a secret from TLS or a key log. Packets that waited for it are decoded by `reopen`.
+    pub fn install(&mut self, side: Side, level: Level, suite: Suite, secret: &[u8]) {
+        self.senders[side as usize].keys.set(level, Secret::Tls(suite, secret.to_vec()));
+    }
+
+    pub fn reopen(&mut self, io: &mut Io) {
         for (packet, setting) in std::mem::take(&mut self.waiting) {
             if let Some(header) = Header::parse(&packet) {
                 self.packet(&packet, header, &setting, io);
@@ -113,75 +150,47 @@ impl Decoder {
 
     pub(super) fn set_initial_keys(&mut self, client_dcid: &[u8]) {
         for side in Side::BOTH {
-            self.senders[side as usize].keys[Level::Initial as usize] = Some(Keys::initial(client_dcid, side));
+            self.senders[side as usize].keys.set(Level::Initial, Secret::Initial(client_dcid.to_vec(), side));
         }
     }
 
-    pub(super) fn keys(&mut self, side: Side, level: Level) -> Option<&mut Keys> {
-        self.senders[side as usize].keys[level as usize].as_mut()
+    pub(super) fn keys(&mut self, side: Side, level: Level, version: Version) -> Option<&mut Keys> {
+        self.senders[side as usize].keys.get(level, version)
     }
 
-    pub(super) fn tag_for_retry(&self, retry: &[u8]) -> [u8; TAG_SIZE] {
-        retry_tag(self.client_dcids.first().map_or(&[], Vec::as_slice), retry)
+    pub(super) fn has_seen(&self, side: Side, level: Level, number: u64) -> bool {
+        self.senders[side as usize].tags[level.space()].contains_key(&number)
     }
 
     fn packet(&mut self, packet: &[u8], header: Header, setting: &Setting, io: &mut Io) {
-        let (words, from) = (&self.words, setting.from);
-        let Header::Long { dcid, scid, kind } = header else { return self.short_packet(packet, setting, io) };
-        let (dcid_value, scid_value) = (io.blobs.intern(dcid), io.blobs.intern(scid));
-        let event = match kind {
-            LongKind::Protected { level, token, number_at, .. } => {
-                return self.long_packet(packet, (level, number_at), [dcid, scid, token], setting, io);
+        match header {
+            Header::Short => self.short_packet(packet, setting, io),
+            Header::Long { dcid, scid, kind: LongKind::Protected { version, level, token, number_at, .. } } => {
+                self.long_packet(packet, (version, level, number_at), [dcid, scid, token], setting, io);
             }
             // Only a datagram's first packet can be one of the others; later, they are bytes that fill it up.
-            _ if setting.first_dcid.is_some() => return,
-            LongKind::VersionNegotiation { list } => {
-                let w = &words.version_negotiation;
-                words.event(
-                    w.kind,
-                    from,
-                    [(w.dcid, dcid_value), (w.scid, scid_value), (w.list_size, list.len() as u64)],
-                )
-            }
-            LongKind::UnknownVersion(version) => {
-                let (w, size) = (&words.unknown_version, setting.datagram_size);
-                words.event(
-                    w.kind,
-                    from,
-                    [(w.version, version), (w.dcid, dcid_value), (w.scid, scid_value), (w.datagram_size, size)],
-                )
-            }
-            LongKind::Retry { token, tag } => {
-                let body = &packet[..packet.len() - TAG_SIZE];
-                let valid = self.client_dcids.iter().any(|dcid| retry_tag(dcid, body) == tag);
-                let (w, token) = (&words.retry, io.blobs.intern(token));
-                words.event(
-                    w.kind,
-                    from,
-                    [(w.dcid, dcid_value), (w.scid, scid_value), (w.token, token), (w.tag_valid, valid.into())],
-                )
-            }
-        };
-        io.events.push(event);
+            _ if setting.first_dcid.is_some() => {}
+            Header::Long { dcid, scid, kind } => self.unprotected(setting.from, packet, [dcid, scid], kind, io),
+        }
     }
 
     fn long_packet(
         &mut self,
         packet: &[u8],
-        (level, number_at): (Level, usize),
+        (version, level, number_at): (Version, Level, usize),
         [dcid, scid, token]: [&[u8]; 3],
         setting: &Setting,
         io: &mut Io,
     ) {
         let from = setting.from;
-        let mut opened = self.senders[from as usize].open(packet, number_at, level);
+        let mut opened = self.senders[from as usize].open(packet, number_at, level, version);
         if (from, level) == (Side::Client, Level::Initial) {
             if self.client_dcids.len() < MAX_CLIENT_DCIDS && !self.client_dcids.iter().any(|known| known == dcid) {
                 self.client_dcids.push(dcid.to_vec());
             }
             // The first Initial, and the first after a Retry, name their own keys.
             if opened.is_none() && self.senders[Side::Server as usize].scid.is_none() {
-                opened = Keys::initial(dcid, from)
+                opened = Keys::initial(version, dcid, from)
                     .open(packet, number_at, level, 0)
                     .inspect(|_| self.set_initial_keys(dcid));
             }
@@ -191,6 +200,10 @@ impl Decoder {
         let words = self.words.clone();
         let kind = [words.initial_packet.kind, words.zero_rtt_packet.kind, words.handshake_packet.kind][level as usize];
         let mut event = words.event(kind, from, [(words.long_packet.scid, io.blobs.intern(scid))]);
+        event.fields[words.long_packet.version] = version.number();
+        if (from, level) == (Side::Server, Level::Handshake) {
+            self.version = version;
+        }
         if level == Level::Initial {
             event.fields[words.initial_packet.token] = io.blobs.intern(token);
             let sender = &mut self.senders[from as usize];
@@ -206,6 +219,9 @@ impl Decoder {
                 None => {
                     sender.issue(scid);
                     sender.scid = Some(scid.to_vec());
+                    if from == Side::Server {
+                        self.memory.cid_length = Some(scid.len());
+                    }
                 }
             }
         }
@@ -217,27 +233,36 @@ impl Decoder {
         let (sender, receiver) = if setting.from == Side::Client { (client, server) } else { (server, client) };
         let mut lengths = receiver.cid_lengths.iter();
         let Some((length, opened)) =
-            lengths.find_map(|length| Some((*length, sender.open(packet, 1 + length, Level::OneRtt)?)))
+            lengths.find_map(|length| Some((*length, sender.open(packet, 1 + length, Level::OneRtt, self.version)?)))
         else {
             let number_at = 1 + receiver.cid_lengths.first().unwrap_or(&0);
             return self.unopened(packet, Level::OneRtt, number_at, setting, io);
         };
-        let layout = &self.words.short_packet;
-        let event = self.words.event(layout.kind, setting.from, [(layout.generation, opened.generation)]);
+        let (layout, spin) = (&self.words.short_packet, packet[0] & SPIN_BIT != 0);
+        let event = self.words.event(
+            layout.kind,
+            setting.from,
+            [(layout.generation, opened.generation), (layout.spin, spin.into())],
+        );
         self.contents(event, packet, (Level::OneRtt, 1 + length, opened), &packet[1..=length], setting, io);
     }
 
     fn unopened(&mut self, packet: &[u8], level: Level, number_at: usize, setting: &Setting, io: &mut Io) {
-        if self.senders[setting.from as usize].keys[level as usize].is_some() {
-            let (layout, runt) = (&self.words.damaged_packet, !Keys::can_sample(packet, number_at));
-            io.events.push(self.words.event(
-                layout.kind,
-                setting.from,
-                [(layout.level, level as u64), (layout.runt, runt.into())],
-            ));
+        if self.senders[setting.from as usize].keys.has(level) {
+            let (w, runt) = (&self.words.damaged_packet, !Keys::can_sample(packet, number_at));
+            let mut event = self.words.event(w.kind, setting.from, [(w.runt, runt.into())]);
+            self.place(&mut event, packet, level, setting);
+            io.events.push(event);
         } else if self.waiting.len() < MAX_WAITING {
             self.waiting.push((packet.to_vec(), setting.clone()));
         }
+    }
+
+    /// Fills in what is known of a packet even if it does not open.
+    fn place(&self, event: &mut Event, packet: &[u8], level: Level, Setting { route, time, .. }: &Setting) {
+        let (w, time, size) = (&self.words.protected, time.as_micros() as u64, packet.len() as u64);
+        set(event, [(w.level, level as u64), (w.time, time), (w.size, size)]);
+        set(event, [(w.path, route.path.into()), (w.ecn, route.ecn.into())]);
     }
 
     /// Reports an opened packet and its frames.
@@ -257,10 +282,10 @@ impl Decoder {
         let (layout, first, payload) =
             (&words.packet, opened.bytes[0], &opened.bytes[number_at + opened.number_size..]);
         let dcid = io.blobs.intern(dcid);
+        self.place(&mut event, packet, level, setting);
         set(
             &mut event,
             [
-                (layout.level, level as u64),
                 (layout.dcid, dcid),
                 (layout.fixed_bit, u64::from(first & FIXED_BIT != 0)),
                 (layout.reserved, u64::from(first >> reserved_shift(level) & 3)),
@@ -275,12 +300,20 @@ impl Decoder {
         let position = io.events.len();
         io.events.push(event);
 
-        let place =
-            frames::Place { from: setting.from, level, number: opened.number, datagram_size: setting.datagram_size };
+        let Setting { from, datagram_size, route, .. } = *setting;
+        let place = frames::Place { from, level, number: opened.number, datagram_size, path: route.path };
         self.frames(payload, &place, io);
         let frames = || io.events[position..].iter().filter(|event| words.is_a(event, words.frame.kind));
         let eliciting = frames().any(|frame| words.elicits(frame));
         let closes = frames().any(|frame| words.is_a(frame, words.close.kind));
-        set(&mut io.events[position], [(layout.eliciting, eliciting.into()), (layout.closes, closes.into())]);
+        let padded = frames().any(|frame| frame.kind == words.padding.kind);
+        let probing = frames().all(|frame| words.only_probes(frame));
+        let facts = [
+            (layout.eliciting, eliciting),
+            (layout.closes, closes),
+            (layout.padded, padded),
+            (layout.probing, probing),
+        ];
+        set(&mut io.events[position], facts.map(|(index, fact)| (index, fact.into())));
     }
 }

@@ -8,7 +8,7 @@ use rangemap::RangeSet;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Endpoint;
-use super::outbox::Draft;
+use super::draft::Draft;
 use crate::Ending;
 use crate::quic::{FULL_SIZE, Level};
 use crate::wire::Writer;
@@ -30,6 +30,10 @@ pub(super) enum Chore {
     RetiringIds,
     AnsweringChallenges,
     ResettingStreams,
+    ReportingEcn,
+    ChangingIds,
+    FollowingRetries,
+    ShorteningIntegers,
 }
 
 #[derive(Default)]
@@ -37,6 +41,8 @@ pub(super) struct Chores {
     /// One bit for each chore that is switched off.
     stopped: u64,
     spaces: [Space; 3],
+    /// How many more ack-eliciting packets are to count as lost.
+    pub overlooking: u64,
     /// The peer's active connection IDs by sequence number, and the numbers that this side has retired.
     peer_ids: BTreeMap<u64, Vec<u8>>,
     retired: FxHashSet<u64>,
@@ -56,6 +62,8 @@ struct Space {
     next_number: u64,
     received: RangeSet<u64>,
     owes_ack: bool,
+    /// How many packets came with each ECN codepoint.
+    marks: [u64; 4],
 }
 
 #[derive(Default)]
@@ -113,13 +121,17 @@ impl Chores {
         }
     }
 
+    pub fn peer_ids(&self) -> impl Iterator<Item = &Vec<u8>> {
+        self.peer_ids.values()
+    }
+
     pub fn is_peer_id(&self, cid: &[u8]) -> bool {
-        self.peer_ids.values().any(|known| known == cid)
+        self.peer_ids().any(|known| known == cid)
     }
 
     /// An ACK frame, if one is owed at this level.
     pub fn take_ack(&mut self, level: Level) -> Option<Vec<u8>> {
-        let does = self.does(Chore::Acknowledging);
+        let (does, reports) = (self.does(Chore::Acknowledging), self.does(Chore::ReportingEcn));
         let space = &mut self.spaces[level.space()];
         if !does || !std::mem::take(&mut space.owes_ack) {
             return None;
@@ -129,6 +141,11 @@ impl Chores {
         let mut frame = integers([0x02, first.end - 1, 0, ranges.len() as u64 - 1, first.end - 1 - first.start]);
         for pair in ranges.windows(2) {
             frame.extend(integers([pair[0].start - pair[1].end - 1, pair[1].end - 1 - pair[1].start]));
+        }
+        let [_, ect1, ect0, ce] = space.marks;
+        if reports && ect0 + ect1 + ce > 0 {
+            frame[0] = 0x03;
+            frame.extend(integers([ect0, ect1, ce]));
         }
         Some(frame)
     }
@@ -164,7 +181,10 @@ impl Endpoint {
             }
         } else if kind == words.retire_connection_id.kind {
             chores.retired.insert(field(words.retire_connection_id.sequence));
-            chores.peer_ids.remove(&field(words.retire_connection_id.sequence));
+            let retired = chores.peer_ids.remove(&field(words.retire_connection_id.sequence));
+            if let Some(next) = chores.peer_ids().next().filter(|_| retired.as_ref() == Some(&self.dcid)) {
+                self.dcid = next.clone();
+            }
         } else if kind == words.initial_max_data.kind {
             chores.connection = Credit::new(field(words.initial_max_data.value));
         } else if kind == words.initial_max_stream_data_bidi_local.kind {
@@ -185,19 +205,30 @@ impl Endpoint {
         let (w, field) = (&self.words.packet, |index: usize| packet.fields[index]);
         let level = Level::from_value(field(w.level));
         let space = &mut self.chores.spaces[level.space()];
-        space.received.insert(field(w.number)..field(w.number) + 1);
-        space.owes_ack |= field(w.eliciting) == 1;
+        if field(w.eliciting) == 1 && self.chores.overlooking > 0 {
+            self.chores.overlooking -= 1;
+        } else {
+            space.received.insert(field(w.number)..field(w.number) + 1);
+            space.owes_ack |= field(w.eliciting) == 1;
+            space.marks[field(w.ecn) as usize % 4] += 1;
+        }
 
         if level == Level::Handshake && self.progress.holds_handshake() {
             // A server with a long certificate needs more bytes from us before it may send the rest.
             self.chores.spaces[Level::Initial.space()].owes_ack |= self.awaited_in_handshake().is_some();
         }
-        if level == Level::OneRtt
-            && let Some(keys) = self.decoder.keys(self.side, level)
-            && keys.generation < field(self.words.short_packet.generation)
-        {
+        if level == Level::OneRtt {
+            self.update_keys_for(field(self.words.short_packet.generation));
+        }
+    }
+
+    /// Takes one step towards this generation of keys, if it is ahead, and returns the one reached.
+    pub(super) fn update_keys_for(&mut self, generation: u64) -> Option<u64> {
+        let keys = self.decoder.keys(self.side, Level::OneRtt, self.progress.version)?;
+        if keys.generation < generation {
             keys.update();
         }
+        Some(keys.generation)
     }
 
     fn answer(&mut self, event: &Event, blobs: &Blobs, now: Duration) {
@@ -207,7 +238,10 @@ impl Endpoint {
             self.outbox.acknowledged(Level::from_value(field(words.frame.level)).space(), range, now);
         } else if let Some((code, reason)) = words.close_of(event) {
             let reason = String::from_utf8_lossy(blobs.get(reason)).into_owned();
-            self.ending.get_or_insert(Ending::Closed { code, reason });
+            self.peer_closed = true;
+            if !self.ignores_closes {
+                self.ending.get_or_insert(Ending::Closed { code, reason });
+            }
         } else if kind == words.stream.kind {
             self.grant_credit(field(words.stream.id), field(words.stream.offset) + field(words.stream.length));
         } else if kind == words.new_connection_id.kind {
@@ -220,7 +254,7 @@ impl Endpoint {
             self.outbox.echoed(blobs.get(field(words.path_response.data)));
         } else if kind == words.path_challenge.kind && self.chores.does(Chore::AnsweringChallenges) {
             let mut draft = Draft::once(Level::OneRtt, [&[0x1b], blobs.get(field(words.path_challenge.data))].concat());
-            draft.form.datagram_size = Some(FULL_SIZE);
+            (draft.form.datagram_size, draft.form.path) = (Some(FULL_SIZE), Some(field(words.frame.path) as u8));
             self.reply(draft);
         } else if kind == words.stop_sending.kind && self.chores.does(Chore::ResettingStreams) {
             let id = field(words.stop_sending.id);

@@ -3,44 +3,42 @@
 use margay_models::tree::IntWire;
 use margay_models::{Blobs, Event};
 
-use super::outbox::{Damage, Draft, Form};
-use super::{Endpoint, random_bytes};
+use super::Endpoint;
+use super::chores::Chore;
+use super::draft::{Damage, Draft, Form};
 use crate::Refusal;
 use crate::quic::application::Protocol;
-use crate::quic::header::{FIXED_BIT, long_header};
-use crate::quic::{FULL_SIZE, Level};
-use crate::wire::{Writer, varint_size, write_fields};
+use crate::quic::{Level, Version};
+use crate::wire::{Writer, leading_varints, varint_size, widened, write_fields};
 
 /// The most bytes of frames that fit a full-size datagram behind any header without a token.
 const MAX_FRAMES: usize = 1120;
 /// The largest datagram whose packet can state its length in two bytes.
-const MAX_DATAGRAM: u64 = 16_383;
+pub(super) const MAX_DATAGRAM: u64 = 16_383;
 
 impl Endpoint {
     pub(super) fn encode(&mut self, event: &Event, blobs: &Blobs) -> Result<(), Refusal> {
         let words = self.words.clone();
         let (kind, field) = (event.kind, |index: usize| event.fields[index]);
         let draft = if words.is_a(event, words.frame.kind) {
+            self.need_keys(Level::from_value(field(words.frame.level)))?;
             self.frame_draft(event, blobs)
         } else if words.is_a(event, words.packet.kind) {
             let Some(draft) = self.packet_draft(event, blobs)? else { return Ok(()) };
             Some(draft)
         } else if words.is_a(event, words.parameter.kind) || kind == words.parameters_end.kind {
             return self.parameter(event, blobs);
+        } else if kind == words.client_hello.kind {
+            return self.client_hello(event);
         } else if kind == words.tls_message.kind {
             let (w, mut message) = (&words.tls_message, vec![field(words.tls_message.r#type) as u8]);
             message.prefixed(blobs.get(field(w.body)), IntWire::BigEndian(3));
             let level = Level::from_value(field(w.level));
             Some(Draft::reliable(level, self.crypto_frame(level, &message)))
         } else if kind == words.damaged_packet.kind {
-            let (w, level) = (&words.damaged_packet, Level::from_value(field(words.damaged_packet.level)));
-            let damage = Some(if field(w.runt) == 1 { Damage::Runt } else { Damage::Tag });
-            Some(Draft {
-                form: Form { damage, canary: level == Level::OneRtt, ..Form::default() },
-                ..Draft::once(level, vec![0x01])
-            })
+            Some(self.damaged_draft(event))
         } else {
-            self.stateless_draft(event, blobs)
+            self.stateless_draft(event, blobs)?
         };
 
         let name = &words.model[kind].name;
@@ -68,12 +66,14 @@ impl Endpoint {
     }
 
     pub(super) fn stream_draft(&self, id: u64, offset: u64, length: u64, fin: bool) -> Draft {
-        let mut frame = vec![0x0a | u8::from(offset > 0) << 2 | u8::from(fin)];
-        frame.varint(id);
+        let mut body = Vec::new();
+        body.varint(id);
         if offset > 0 {
-            frame.varint(offset);
+            body.varint(offset);
         }
-        frame.prefixed(&self.settings.request.slice(self.protocol(), id, offset, length), IntWire::Varint);
+        body.prefixed(&self.settings.request.slice(self.protocol(), id, offset, length), IntWire::Varint);
+        let tag = 0x0a | u8::from(offset > 0) << 2 | u8::from(fin);
+        let frame = [vec![tag], self.sized(body, 2 + usize::from(offset > 0))].concat();
         Draft { stream: Some(id), ..Draft::reliable(Level::OneRtt, frame) }
     }
 
@@ -91,6 +91,7 @@ impl Endpoint {
         let on_path = kind == words.path_challenge.kind || kind == words.path_response.kind;
         let mut draft = Draft::once(level, frames);
         draft.reliable = words.elicits(event) && !on_path;
+        draft.form.path = Some(field(words.frame.path) as u8);
         draft.form.datagram_size = on_path.then_some(field(words.frame.datagram_size).min(MAX_DATAGRAM) as usize);
         draft.stream =
             words.stream_of(event).filter(|_| kind == words.stream.kind || kind == words.stream_data_blocked.kind);
@@ -110,18 +111,25 @@ impl Endpoint {
             [field(w.largest), field(w.delay), 0, field(w.first_range)]
                 .into_iter()
                 .for_each(|value| body.varint(value));
-            body.resize(body.len() + 3 * field(w.ecn) as usize, 0);
+            let counts = [w.ect0_count, w.ect1_count, w.ce_count].into_iter().filter(|_| field(w.ecn) == 1);
+            counts.for_each(|count| body.varint(field(count)));
+            body = self.sized(body, usize::MAX);
             0x02 | field(w.ecn)
         } else if kind == words.ack_range.kind {
             let w = &words.ack_range;
             [field(w.previous), 0, 1, 0, field(w.gap), field(w.length)]
                 .into_iter()
                 .for_each(|value| body.varint(value));
+            body = self.sized(body, usize::MAX);
             0x02
         } else if kind == words.crypto.kind {
             let (offset, length) = (field(words.crypto.offset), field(words.crypto.length));
             body.varint(offset);
             body.prefixed(&self.decoder.handshake_slice(self.side, level, offset, length), IntWire::Varint);
+            body = self.sized(body, 2);
+            if field(words.crypto.differs) == 1 && length > 0 {
+                *body.last_mut()? ^= 0xff;
+            }
             0x06
         } else if kind == words.stream.kind {
             let w = &words.stream;
@@ -134,104 +142,78 @@ impl Endpoint {
             body.extend(blobs.get(field(words.unknown_frame.rest)));
             field(words.unknown_frame.r#type)
         } else {
-            return write_fields(&words.model[kind], event, blobs);
+            let (tag, body) = write_fields(&words.model[kind], event, blobs)?;
+            return Some((tag, self.sized(body, leading_varints(&words.model[kind]))));
         };
         Some((tag, body))
     }
 
-    /// `None` if the packet was the first, and has gone out with the ClientHello.
+    /// `None` if the packet has gone out with the ClientHello.
     fn packet_draft(&mut self, event: &Event, blobs: &Blobs) -> Result<Option<Draft>, Refusal> {
         let words = self.words.clone();
         let (w, field) = (&words.packet, |index: usize| event.fields[index]);
         let bytes = |index: usize| blobs.get(field(index)).to_vec();
-        let (level, number) = (Level::from_value(field(w.level)), field(w.number));
-        let scid = words.is_a(event, words.long_packet.kind).then(|| bytes(words.long_packet.scid));
+        let (level, number, dcid) = (Level::from_value(field(w.level)), field(w.number), bytes(w.dcid));
         let mut form = Form {
             datagram_size: Some(field(w.datagram_size).min(MAX_DATAGRAM) as usize),
             cleared_fixed_bit: field(w.fixed_bit) == 0,
             reserved: field(w.reserved) as u8 & 3,
             number_size: Some(field(w.number_size).clamp(1, 4) as usize),
             old_number: (number < self.chores.next_number(level)).then_some(number),
-            coalesced: field(w.coalesced) == 1,
+            path: Some(field(w.path) as u8),
             ..Form::default()
         };
         self.chores.number_from(level, number);
 
-        if self.tls.is_none() && level == Level::Initial {
-            if field(w.empty) == 1 {
-                return Err(Refusal("the first packet holds the ClientHello, so it cannot be empty".into()));
-            }
-            (self.dcid, self.scid) = (bytes(w.dcid), scid.unwrap_or_default());
-            self.token = bytes(words.initial_packet.token);
-            self.hello_in(form);
-            return Ok(None);
-        }
-        // An ID that the peer issued is kept for the packets that follow; any other is for this one alone.
-        match bytes(w.dcid) {
-            dcid if level == Level::OneRtt && self.chores.is_peer_id(&dcid) => self.dcid = dcid,
-            dcid => form.dcid = Some(dcid),
-        }
-        form.token = (level == Level::Initial).then(|| bytes(words.initial_packet.token));
-        (form.scid, form.canary) = (scid, level == Level::OneRtt && field(w.empty) == 0);
-        if level == Level::OneRtt
-            && let Some(keys) = self.decoder.keys(self.side, level)
-            && keys.generation < field(words.short_packet.generation)
-        {
-            keys.update();
-        }
-        Ok(Some(Draft { form, ..Draft::once(level, if field(w.empty) == 1 { Vec::new() } else { vec![0x01] }) }))
-    }
-
-    fn parameter(&mut self, event: &Event, blobs: &Blobs) -> Result<(), Refusal> {
-        self.before_hello("a transport parameter")?;
-        let (words, field) = (&self.words, |index: usize| event.fields[index]);
-        if event.kind == words.parameters_end.kind {
-            self.parameters.ragged = field(words.parameters_end.ragged) == 1;
-            let always = || Refusal("the transport parameters extension cannot be left out".into());
-            return (field(words.parameters_end.present) == 1).then_some(()).ok_or_else(always);
-        }
-        let (id, mut value) = match write_fields(&words.model[event.kind], event, blobs) {
-            Some(declared) => declared,
-            None if event.kind == words.unknown_parameter.kind => {
-                (field(words.parameter.tag), blobs.get(field(words.unknown_parameter.value)).to_vec())
-            }
-            None => return Err(Refusal(format!("`{}` has no tag", words.model[event.kind].name))),
-        };
-        value.truncate(value.len().saturating_sub(field(words.parameter.truncated) as usize));
-        value.resize(value.len() + field(words.parameter.overlong) as usize, 0);
-        self.parameters.choose(id, value);
-        Ok(())
-    }
-
-    /// The packets that have no protection.
-    fn stateless_draft(&self, event: &Event, blobs: &Blobs) -> Option<Draft> {
-        let (words, field) = (&self.words, |index: usize| event.fields[index]);
-        let header = |bits, version, dcid, scid| {
-            long_header(FIXED_BIT | bits, version, blobs.get(field(dcid)), blobs.get(field(scid)))
-        };
-        let mut datagram;
-        if event.kind == words.unknown_version.kind {
-            let w = &words.unknown_version;
-            datagram = header(0, field(w.version), w.dcid, w.scid);
-            // What follows reads as a version 1 Initial too, for servers that parse before they look at the version.
-            let rest = (field(w.datagram_size).min(MAX_DATAGRAM) as usize).saturating_sub(datagram.len() + 3);
-            datagram.push(0);
-            datagram.wide_varint(rest as u64, 2);
-            datagram.extend(random_bytes(rest));
-        } else if event.kind == words.version_negotiation.kind {
-            let w = &words.version_negotiation;
-            datagram = header(0, 0, w.dcid, w.scid);
-            datagram.extend([0x1a, 0x2a, 0x3a, 0x4a].iter().cycle().take(FULL_SIZE.min(field(w.list_size) as usize)));
-        } else if event.kind == words.retry.kind {
-            let w = &words.retry;
-            datagram = header(0x30, 1, w.dcid, w.scid);
-            datagram.extend(blobs.get(field(w.token)));
-            let mut tag = self.decoder.tag_for_retry(&datagram);
-            tag[0] ^= u8::from(field(w.tag_valid) == 0);
-            datagram.extend(tag);
+        if level == Level::OneRtt {
+            let wanted = field(words.short_packet.generation);
+            form.generation = self.update_keys_for(wanted).map(|newest| wanted.clamp(newest.saturating_sub(1), newest));
+            (form.spin, form.canary) = (field(words.short_packet.spin) == 1, field(w.empty) == 0);
         } else {
-            return None;
+            form.version = Some(known_version(field(words.long_packet.version))?);
+            form.scid = Some(bytes(words.long_packet.scid));
         }
-        Some(Draft { form: Form { raw: true, ..Form::default() }, ..Draft::once(Level::Initial, datagram) })
+        if level == Level::Initial {
+            let mut token = bytes(words.initial_packet.token);
+            if let Some(last) = token.last_mut().filter(|_| field(words.initial_packet.spoilt) == 1) {
+                *last ^= 1;
+                self.spoilt_token = Some(token.clone());
+            }
+            if self.tls.is_none() || self.progress.holds_retry() {
+                if field(w.empty) == 1 {
+                    return Err(Refusal("the first packet holds the ClientHello, so it cannot be empty".into()));
+                }
+                self.greet(dcid, token, form);
+                return Ok(None);
+            }
+            form.token = Some(token);
+        }
+        form.dcid = Some(dcid);
+        let leaders = Vec::from_iter((field(w.coalesced) == 1).then(|| Draft::once(Level::Initial, vec![0x01])));
+        let frames = if field(w.empty) == 1 { Vec::new() } else { vec![0x01] };
+        Ok(Some(Draft { form, leaders, ..Draft::once(level, frames) }))
     }
+
+    fn damaged_draft(&mut self, event: &Event) -> Draft {
+        let (words, field) = (self.words.clone(), |index: usize| event.fields[index]);
+        let (w, level) = (&words.damaged_packet, Level::from_value(field(words.damaged_packet.level)));
+        let form = Form {
+            damage: Some(if field(w.runt) == 1 { Damage::Runt } else { Damage::Tag }),
+            canary: level == Level::OneRtt,
+            path: Some(field(words.protected.path) as u8),
+            generation: self.update_keys_for(0).map(|current| current + field(w.next_phase)),
+            ..Form::default()
+        };
+        Draft { form, ..Draft::once(level, vec![0x01]) }
+    }
+
+    /// Writes up to so many integers at the start of these bytes as the chore has it.
+    pub(super) fn sized(&self, bytes: Vec<u8>, integers: usize) -> Vec<u8> {
+        if self.chores.does(Chore::ShorteningIntegers) { bytes } else { widened(&bytes, integers) }
+    }
+}
+
+pub(super) fn known_version(number: u64) -> Result<Version, Refusal> {
+    let unknown = || Refusal(format!("{number:#x} is neither version 1 nor 2; send it as an `unknown_version`"));
+    Version::from_number(number).ok_or_else(unknown)
 }

@@ -4,11 +4,12 @@ use margay_models::tree::IntWire;
 use margay_models::{Blobs, Event, Side};
 
 use super::Endpoint;
-use super::outbox::{Draft, Form};
-use crate::quic::Level;
+use super::chores::Chore;
+use super::draft::{Draft, Form};
 use crate::quic::application::{CONTROL_OPENING, CONTROL_STREAM, Protocol};
 use crate::quic::tls::Tls;
-use crate::wire::Writer;
+use crate::quic::{Level, Version};
+use crate::wire::{Writer, padded_slice};
 use crate::{Ending, Io};
 
 /// Leaves room in a full-size datagram for the longest header, with a token of the usual size.
@@ -25,7 +26,17 @@ pub(super) struct Progress {
     past_initial: bool,
     pub confirmed: bool,
     /// The client's Finished, while it is held back.
-    held: Vec<Draft>,
+    held: Vec<u8>,
+    /// The size of the pieces in which TLS messages are sent, and whether the last goes first.
+    pub split: Option<(usize, bool)>,
+    /// How many bytes are to follow the ClientHello.
+    pub trailing: usize,
+    /// The Source Connection ID and token of a Retry that waits to be followed.
+    retry: Option<(Vec<u8>, Vec<u8>)>,
+    pub retried: bool,
+    /// The version of the first packet, and the one in use.
+    pub original: Version,
+    pub version: Version,
     /// How much has been put into each level's CRYPTO stream.
     written: [u64; 4],
     /// The number of the first 1-RTT packet sent for want of a HANDSHAKE_DONE.
@@ -48,6 +59,14 @@ impl Progress {
             (_, true) => Level::Handshake,
             _ => Level::Initial,
         }
+    }
+
+    pub fn version_at(&self, level: Level) -> Version {
+        if level == Level::ZeroRtt { self.original } else { self.version }
+    }
+
+    pub fn holds_retry(&self) -> bool {
+        self.retry.is_some()
     }
 
     pub fn has_left(&self, level: Level) -> bool {
@@ -78,12 +97,17 @@ impl Endpoint {
     pub(super) fn complete_handshake(&mut self) {
         self.hello();
         self.progress.goal = Goal::Confirmed;
-        std::mem::take(&mut self.progress.held).into_iter().for_each(|draft| self.outbox.push(draft));
+        if let Some((scid, token)) = self.progress.retry.take() {
+            self.follow_retry(scid, token, None);
+        }
+        let finished = std::mem::take(&mut self.progress.held);
+        self.send_tls(Level::Handshake, &finished, None);
     }
 
     pub(super) fn awaited_in_handshake(&self) -> Option<&'static str> {
         match self.progress.goal {
             Goal::Nothing => None,
+            _ if self.progress.holds_retry() => None,
             _ if !self.progress.heard => Some("an answer to the first Initial"),
             _ if !self.tls.as_ref().is_some_and(Tls::is_complete) => Some("the rest of the handshake"),
             Goal::Confirmed if !self.progress.confirmed => Some("HANDSHAKE_DONE"),
@@ -102,10 +126,21 @@ impl Endpoint {
     }
 
     fn start_tls(&mut self, original_dcid: Option<&[u8]>) {
-        match Tls::new(&self.settings, self.suite, self.parameters.encode(&self.scid, original_dcid)) {
+        let wide = !self.chores.does(Chore::ShorteningIntegers);
+        let parameters = self.parameters.encode(&self.scid, original_dcid, self.progress.version, wide);
+        match Tls::new(&self.settings, self.tickets.take(), &self.offer, &parameters) {
             Ok(tls) => self.tls = Some(tls),
             Err(error) => self.stick(format!("TLS cannot start: {error}")),
         }
+        self.install_secrets();
+    }
+
+    /// Says whether there were any.
+    fn install_secrets(&mut self) -> bool {
+        let Some((suite, tls)) = self.tls.as_mut().and_then(|tls| Some((tls.suite()?, tls))) else { return false };
+        let secrets = tls.take_secrets();
+        secrets.iter().for_each(|(side, level, secret)| self.decoder.install(*side, *level, suite, secret));
+        !secrets.is_empty()
     }
 
     pub(super) fn stick(&mut self, reason: String) {
@@ -118,18 +153,15 @@ impl Endpoint {
             // After the handshake TLS has only tickets to offer, and nothing it says may stop the connection.
             let bytes = self.decoder.take_handshake_bytes(self.side.other(), level);
             if !bytes.is_empty()
-                && !tls.is_complete()
-                && let Err(error) = tls.read(level, bytes)
+                && let (false, Err(error)) = (tls.is_complete(), tls.read(level, bytes))
             {
                 return self.stick(format!("the TLS handshake failed: {error}"));
             }
         }
-        for (side, level, secret) in tls.take_secrets() {
-            if let Some(suite) = tls.suite() {
-                self.decoder.install(side, level, suite, &secret, io);
-            }
-        }
         let confirms = self.side == Side::Server && tls.is_complete() && !self.progress.confirmed;
+        if self.install_secrets() {
+            self.decoder.reopen(io);
+        }
         self.write_tls(None);
         if confirms {
             self.outbox.push(Draft::reliable(Level::OneRtt, vec![0x1e]));
@@ -138,16 +170,28 @@ impl Endpoint {
     }
 
     fn write_tls(&mut self, mut first: Option<Form>) {
-        while let Some((level, bytes)) = self.tls.as_mut().and_then(Tls::write) {
-            for chunk in bytes.chunks(CRYPTO_CHUNK) {
-                let draft = Draft::reliable(level, self.crypto_frame(level, chunk));
-                match first.take() {
-                    Some(form) => self.outbox.push_watched(Draft { form, ..draft }),
-                    None if level == Level::Handshake && self.progress.goal == Goal::Hello => {
-                        self.progress.held.push(draft)
-                    }
-                    None => self.outbox.push(draft),
-                }
+        while let Some((level, mut bytes)) = self.tls.as_mut().and_then(Tls::write) {
+            // The start of a message that never ends.
+            bytes.extend(padded_slice(&[1, 0, 0x40, 0], 0, std::mem::take(&mut self.progress.trailing) as u64));
+            match level == Level::Handshake && self.progress.goal == Goal::Hello {
+                true => self.progress.held.extend(bytes),
+                false => self.send_tls(level, &bytes, first.take()),
+            }
+        }
+    }
+
+    /// With a form, the first packet has it, and is the stimulus if one is being sent.
+    fn send_tls(&mut self, level: Level, bytes: &[u8], mut first: Option<Form>) {
+        let (size, backwards) = self.progress.split.unwrap_or((CRYPTO_CHUNK, false));
+        let mut frames: Vec<_> =
+            bytes.chunks(size.clamp(1, CRYPTO_CHUNK)).map(|chunk| self.crypto_frame(level, chunk)).collect();
+        if backwards {
+            frames.reverse();
+        }
+        for draft in frames.into_iter().map(|frame| Draft::reliable(level, frame)) {
+            match first.take() {
+                Some(form) => self.outbox.push_watched(Draft { form, ..draft }),
+                None => self.outbox.push(draft),
             }
         }
     }
@@ -165,7 +209,7 @@ impl Endpoint {
         if std::mem::replace(&mut self.progress.confirmed, true) {
             return;
         }
-        self.outbox.forget(|draft| draft.level != Level::OneRtt);
+        self.outbox.forget(|draft| draft.level.space() != Level::OneRtt.space());
         self.outbox.end_backoff();
         if self.protocol() == Protocol::H3 {
             let id = CONTROL_STREAM + self.side as u64;
@@ -188,35 +232,57 @@ impl Endpoint {
             self.dcid = blobs.get(field(words.long_packet.scid)).to_vec();
             self.chores.add_peer_id(0, &self.dcid);
             if self.side == Side::Server {
+                self.progress.version = Version::from_number(field(words.long_packet.version)).unwrap_or_default();
                 self.start_tls(Some(blobs.get(field(words.packet.dcid))));
             }
         }
         if self.side == Side::Server {
             return;
         }
-        if kind == words.handshake_done.kind && self.progress.held.is_empty() && self.progress.past_initial {
+        if words.is_a(event, words.long_packet.kind) && self.progress.version == self.progress.original {
+            self.progress.version = Version::from_number(field(words.long_packet.version)).unwrap_or_default();
+        } else if kind == words.stateless_reset.kind {
+            self.outbox.answered(|draft| draft.form.raw);
+        } else if kind == words.handshake_done.kind && self.progress.held.is_empty() && self.progress.past_initial {
             self.confirm();
         } else if kind == words.ack.kind && field(words.frame.level) == Level::OneRtt as u64 {
             if self.progress.asked_at.is_some_and(|number| field(words.ack.largest) >= number) {
                 self.confirm();
             }
         } else if kind == words.retry.kind && field(words.retry.tag_valid) == 1 {
-            self.follow_retry(blobs.get(field(words.retry.scid)), blobs.get(field(words.retry.token)));
+            let [scid, token] = [words.retry.scid, words.retry.token].map(|index| blobs.get(field(index)).to_vec());
+            self.outbox.answered(|draft| draft.form.raw);
+            if self.tls.is_some() && field(words.retry.version) == self.progress.original.number() {
+                self.take_retry(scid, token);
+            }
         } else if kind == words.version_negotiation.kind {
             self.outbox.answered(|draft| draft.form.raw || draft.reliable);
             if !self.progress.heard && !self.progress.tried_other_version && !self.outbox.has_stimulus() {
-                self.stick("the server does not speak QUIC version 1".into());
+                self.stick(format!("the server does not speak QUIC version {}", self.progress.original.ordinal()));
             }
         }
     }
 
-    fn follow_retry(&mut self, scid: &[u8], token: &[u8]) {
-        if self.progress.heard || !self.token.is_empty() || token.is_empty() {
+    fn take_retry(&mut self, scid: Vec<u8>, token: Vec<u8>) {
+        if self.progress.heard || self.progress.retried || self.progress.holds_retry() || token.is_empty() {
             return;
         }
         self.outbox.answered(|draft| draft.reliable);
-        (self.dcid, self.token) = (scid.to_vec(), token.to_vec());
-        self.decoder.set_initial_keys(scid);
+        match self.chores.does(Chore::FollowingRetries) {
+            true => self.follow_retry(scid, token, None),
+            false => self.progress.retry = Some((scid, token)),
+        }
+    }
+
+    /// Sends the first flight again. A form does as in `send_tls`.
+    pub(super) fn follow_retry(&mut self, dcid: Vec<u8>, token: Vec<u8>, first: Option<Form>) {
+        self.decoder.set_initial_keys(&dcid);
+        (self.dcid, self.token, self.progress.retry, self.progress.retried) = (dcid, token, None, true);
+        if let Some(form) = first
+            && let Some(draft) = self.outbox.recall()
+        {
+            self.outbox.push_watched(Draft { form, ..draft });
+        }
         self.outbox.end_backoff();
         self.outbox.requeue();
     }

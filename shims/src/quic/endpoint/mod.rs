@@ -4,12 +4,18 @@
 //! carries on where a strict endpoint would close.
 
 mod chores;
+mod draft;
 mod encode;
+mod greeting;
 mod handshake;
 mod outbox;
 mod parameters;
+mod paths;
+mod stateless;
 mod transmit;
 
+use std::collections::VecDeque;
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -17,10 +23,11 @@ use margay_models::{Blobs, Event, Side};
 use rustls::pki_types::ServerName;
 
 use super::application::Protocol;
-use super::tls::{Identity, Tls};
+use super::tls::{Identity, Offer, Tickets, Tls};
 use super::{Decoder, Level, Request, Suite, Vocabulary};
-use crate::{Ending, Io, Phrase, Refusal, Shim, Uptake};
-use outbox::{Draft, Outbox};
+use crate::{Datagram, Ending, Io, Phrase, Refusal, Shim, Uptake};
+use draft::Draft;
+use outbox::Outbox;
 
 /// What all the connections of a run have in common.
 pub struct Settings {
@@ -40,17 +47,28 @@ pub struct Endpoint {
     side: Side,
     decoder: Decoder,
     tls: Option<Tls>,
-    suite: Option<Suite>,
+    /// Those of the connection before.
+    tickets: Option<Tickets>,
+    earlier_protocol: Protocol,
+    offer: Offer,
+    paths: paths::Paths,
     parameters: parameters::Parameters,
     progress: handshake::Progress,
     chores: chores::Chores,
     outbox: Outbox,
+    /// The datagrams that are held back, those that no longer are, and the last that a scenario caused.
+    held: Vec<Datagram>,
+    released: VecDeque<Datagram>,
+    last_own: Vec<u8>,
     scid: Vec<u8>,
     dcid: Vec<u8>,
     token: Vec<u8>,
+    spoilt_token: Option<Vec<u8>>,
     /// Whether the tester waits for all that is in flight to be acknowledged.
     settling: bool,
     has_closed: bool,
+    peer_closed: bool,
+    ignores_closes: bool,
     ending: Option<Ending>,
 }
 
@@ -65,16 +83,25 @@ impl Endpoint {
             side: settings.side,
             decoder: Decoder::new(settings.words.clone(), settings.request.clone()),
             tls: None,
-            suite: None,
+            tickets: None,
+            earlier_protocol: Protocol::Other,
+            offer: Default::default(),
+            paths: Default::default(),
             parameters: Default::default(),
             progress: Default::default(),
             chores: Default::default(),
             outbox: Default::default(),
+            held: Vec::new(),
+            released: VecDeque::new(),
+            last_own: Vec::new(),
             scid: random_bytes(8),
             dcid: random_bytes(8),
             token: Vec::new(),
+            spoilt_token: None,
             settling: false,
             has_closed: false,
+            peer_closed: false,
+            ignores_closes: false,
             ending: None,
             settings,
         }
@@ -85,17 +112,22 @@ impl Endpoint {
         self.progress.confirmed
     }
 
+    fn is_over(&self) -> bool {
+        self.has_closed || self.peer_closed
+    }
+
     fn protocol(&self) -> Protocol {
-        self.tls.as_ref().and_then(Tls::alpn).map_or(Protocol::Other, Protocol::from_alpn)
+        self.tls.as_ref().and_then(Tls::alpn).map_or(self.earlier_protocol, Protocol::from_alpn)
     }
 
     /// Decodes a datagram from either side, and acts on what it holds.
-    fn digest(&mut self, from: Side, datagram: &[u8], io: &mut Io) {
+    fn digest(&mut self, from: Side, datagram: &Datagram, io: &mut Io) {
         let mut next = io.events.len();
         self.decoder.datagram(from, datagram, io);
         while next < io.events.len() {
             for event in &io.events[next..] {
                 self.follow_handshake(event, io.blobs);
+                self.follow_paths(event, io.blobs);
                 self.do_chores(event, io.blobs, io.now);
             }
             next = io.events.len();
@@ -109,23 +141,28 @@ impl Endpoint {
     }
 
     fn need_keys(&mut self, level: Level) -> Result<(), Refusal> {
+        if level == Level::ZeroRtt && self.offer.early_data {
+            self.hello();
+        }
         let missing = || Refusal(format!("there are no {} keys yet", level.name()));
-        self.decoder.keys(self.side, level).map(drop).ok_or_else(missing)
+        self.decoder.keys(self.side, level, self.progress.version_at(level)).map(drop).ok_or_else(missing)
     }
 }
 
 impl Shim for Endpoint {
-    fn receive(&mut self, datagram: &[u8], io: &mut Io) {
+    fn receive(&mut self, datagram: &Datagram, io: &mut Io) {
         // A stuck endpoint answers nothing, and the peer is not to be judged by what it makes of that.
         if !matches!(self.ending, Some(Ending::Stuck(_))) {
             self.digest(self.side.other(), datagram, io);
         }
     }
 
-    fn transmit(&mut self, io: &mut Io) -> Option<Vec<u8>> {
-        let datagram = self.next_datagram(io.now)?;
-        self.digest(self.side, &datagram, io);
-        Some(datagram)
+    fn transmit(&mut self, io: &mut Io) -> Option<Datagram> {
+        self.next_datagram(io)
+    }
+
+    fn preferred_addresses(&self) -> &[SocketAddr] {
+        &self.paths.preferred
     }
 
     fn timer(&self) -> Option<Duration> {
@@ -144,11 +181,15 @@ impl Shim for Endpoint {
                 self.before_hello(action).map(|()| self.scid = random_bytes(*length as u8 as usize))?
             }
             ("omit", [id]) => self.before_hello(action).map(|()| self.parameters.omit(*id))?,
-            ("prefer_cipher", [id]) => {
-                self.before_hello(action)?;
-                self.suite =
-                    Some(Suite::from_id(*id).ok_or_else(|| Refusal(format!("{id:#x} is no cipher suite of QUIC")))?);
+            ("coalesce", [packets]) => self.outbox.coalesce(*packets),
+            ("hold", [datagrams]) => self.outbox.holding = *datagrams,
+            ("release", []) => self.released.extend(self.held.drain(..)),
+            ("duplicate", [path]) => {
+                self.outbox.push_ordered(Draft::raw(self.last_own.clone(), Some(*path as u8 % 16)))
             }
+            ("overlook", [packets]) => self.chores.overlooking = *packets,
+            ("mark", [ecn]) => self.paths.route.ecn = *ecn as u8 & 3,
+            ("split_crypto", [size, backwards]) => self.progress.split = Some((*size as usize, *backwards == 1)),
             _ => return Err(Refusal(format!("the QUIC shim has no action `{action}` with these arguments"))),
         }
         Ok(())
@@ -165,8 +206,9 @@ impl Shim for Endpoint {
     }
 
     fn awaiting(&self) -> Option<&'static str> {
-        let unsettled = self.settling && !self.has_closed && self.outbox.has_unacknowledged();
-        self.awaited_in_handshake().or(unsettled.then_some("an acknowledgment"))
+        let unsettled = self.settling && !self.has_closed && self.outbox.has_unacknowledged(self.progress.confirmed);
+        let awaited = self.awaited_in_handshake().or(unsettled.then_some("an acknowledgment"));
+        awaited.filter(|_| !(self.peer_closed && self.ignores_closes))
     }
 
     fn has_fences(&self) -> bool {
@@ -174,7 +216,7 @@ impl Shim for Endpoint {
     }
 
     fn settle(&mut self) {
-        if self.tls.is_some() && !self.has_closed {
+        if self.tls.is_some() && !self.is_over() && !self.progress.holds_retry() {
             self.settling = true;
             let level = self.progress.level();
             self.outbox.push(Draft::ping(level));
@@ -227,7 +269,7 @@ impl Shim for Endpoint {
 
     fn leave(&mut self) {
         self.outbox.clear();
-        if self.tls.is_some() && !self.has_closed {
+        if self.tls.is_some() && !self.is_over() {
             // A server that has our Finished reads no more Handshake packets, so both levels get one.
             let level = self.progress.level();
             for level in [level].into_iter().chain((level == Level::Handshake).then_some(Level::OneRtt)) {
@@ -237,13 +279,24 @@ impl Shim for Endpoint {
         }
     }
 
+    fn start_over(&mut self) {
+        let earlier_protocol = self.protocol();
+        let (decoder, tickets) =
+            (self.decoder.successor(), self.tls.take().map(|tls| tls.tickets).or(self.tickets.take()));
+        *self = Endpoint { decoder, tickets, earlier_protocol, ..Endpoint::new(self.settings.clone()) };
+    }
+
+    fn ignore_closes(&mut self) {
+        self.ignores_closes = true;
+    }
+
     fn negotiated(&self) -> Vec<(&'static str, String)> {
         let Some(tls) = self.tls.as_ref().filter(|_| self.progress.confirmed) else { return Vec::new() };
         vec![
-            ("version", "1".into()),
+            ("version", self.progress.version.ordinal().to_string()),
             ("alpn", String::from_utf8_lossy(tls.alpn().unwrap_or_default()).into_owned()),
             ("cipher_suite", tls.suite().map_or("", Suite::name).into()),
-            ("retry", (!self.token.is_empty()).to_string()),
+            ("retry", self.progress.retried.to_string()),
         ]
     }
 

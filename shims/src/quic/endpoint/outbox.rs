@@ -4,71 +4,13 @@ use std::collections::VecDeque;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
+use super::draft::Draft;
 use crate::Uptake;
 use crate::quic::Level;
 
 /// How long to wait for an acknowledgment before any round trip is known, and the least wait after that.
 const FIRST_TIMEOUT: Duration = Duration::from_millis(250);
 const LEAST_TIMEOUT: Duration = Duration::from_millis(60);
-
-/// One packet to be, in a datagram of its own.
-#[derive(Clone)]
-pub(super) struct Draft {
-    pub level: Level,
-    pub frames: Vec<u8>,
-    /// Whether it is sent again until it is acknowledged.
-    pub reliable: bool,
-    /// The stream whose reset makes it obsolete.
-    pub stream: Option<u64>,
-    pub form: Form,
-    /// Whether a scenario asked for it, so that it goes out even at a level that the handshake has left.
-    pub ordered: bool,
-    pub is_stimulus: bool,
-    /// The numbers that it has gone out with, and when.
-    pub sendings: Vec<(u64, Duration)>,
-}
-
-/// How a draft departs from an ordinary packet.
-#[derive(Clone, Default)]
-pub(super) struct Form {
-    pub datagram_size: Option<usize>,
-    pub cleared_fixed_bit: bool,
-    pub reserved: u8,
-    pub dcid: Option<Vec<u8>>,
-    pub scid: Option<Vec<u8>>,
-    pub token: Option<Vec<u8>>,
-    /// A number that was used before.
-    pub old_number: Option<u64>,
-    pub number_size: Option<usize>,
-    /// A fresh PATH_CHALLENGE is added each time that it is sent.
-    pub canary: bool,
-    /// It follows an Initial packet in its datagram.
-    pub coalesced: bool,
-    pub damage: Option<Damage>,
-    /// The frames are a whole datagram, to be sent as they are.
-    pub raw: bool,
-}
-
-#[derive(Clone, Copy)]
-pub(super) enum Damage {
-    Tag,
-    Runt,
-}
-
-impl Draft {
-    pub fn reliable(level: Level, frames: Vec<u8>) -> Draft {
-        Draft { reliable: true, ..Draft::once(level, frames) }
-    }
-
-    pub fn once(level: Level, frames: Vec<u8>) -> Draft {
-        let (form, sendings) = (Form::default(), Vec::new());
-        Draft { level, frames, reliable: false, stream: None, form, ordered: false, is_stimulus: false, sendings }
-    }
-
-    pub fn ping(level: Level) -> Draft {
-        Draft::reliable(level, vec![0x01])
-    }
-}
 
 #[derive(Default)]
 pub(super) struct Outbox {
@@ -81,6 +23,10 @@ pub(super) struct Outbox {
     last_sent: Duration,
     /// How many more frames are to share a packet, and that packet so far.
     packing: (u64, Option<Draft>),
+    /// The same for packets that are to share a datagram.
+    coalescing: (u64, Vec<Draft>),
+    /// How many more datagrams are to be held back.
+    pub holding: u64,
     marking: bool,
     stimulus: Option<Stimulus>,
 }
@@ -102,6 +48,10 @@ impl Outbox {
         self.packing.0 = frames;
     }
 
+    pub fn coalesce(&mut self, packets: u64) {
+        self.coalescing.0 = packets;
+    }
+
     /// Queues what a scenario asked for.
     pub fn push_ordered(&mut self, mut draft: Draft) {
         if let Some(earlier) = self.packing.1.take() {
@@ -116,6 +66,13 @@ impl Outbox {
         }
         draft.ordered = true;
         draft.reliable &= !self.marking;
+        self.coalescing.0 = self.coalescing.0.saturating_sub(1);
+        if self.coalescing.0 > 0 {
+            return self.coalescing.1.push(draft);
+        }
+        draft.leaders.append(&mut self.coalescing.1);
+        draft.form.held = self.holding > 0;
+        self.holding = self.holding.saturating_sub(1);
         self.push_watched(draft);
     }
 
@@ -125,7 +82,9 @@ impl Outbox {
             self.queue.iter_mut().for_each(|earlier| earlier.is_stimulus = false);
             draft.is_stimulus = true;
             let (numbers, canaries) = (Vec::new(), Vec::new());
-            self.stimulus = Some(Stimulus { draft: draft.clone(), numbers, canaries, uptake: Uptake::Unknown });
+            let mut again = draft.clone();
+            again.form.held = false;
+            self.stimulus = Some(Stimulus { draft: again, numbers, canaries, uptake: Uptake::Unknown });
         }
         self.push(draft);
     }
@@ -141,6 +100,8 @@ impl Outbox {
         }
         self.last_sent = now;
         if draft.reliable {
+            // A second sending goes the way of all other packets.
+            (draft.form.path, draft.form.held) = (None, false);
             draft.sendings.extend(number.map(|number| (number, now)));
             self.in_flight.push((draft, now));
         }
@@ -174,17 +135,23 @@ impl Outbox {
     }
 
     pub fn clear(&mut self) {
+        (self.packing, self.coalescing, self.holding) = Default::default();
         self.queue.clear();
         self.in_flight.clear();
     }
 
     /// How many of the endpoint's own drafts are not yet sent, or not yet acknowledged.
     pub fn backlog(&self) -> usize {
-        self.queue.iter().chain(self.in_flight.iter().map(|(draft, _)| draft)).filter(|draft| !draft.ordered).count()
+        self.drafts().filter(|draft| !draft.ordered).count()
     }
 
-    pub fn has_unacknowledged(&self) -> bool {
-        !self.in_flight.is_empty() || self.queue.iter().any(|draft| draft.reliable)
+    /// Before the handshake is confirmed, 0-RTT packets do not count: a server need not acknowledge them yet, or at all.
+    pub fn has_unacknowledged(&self, confirmed: bool) -> bool {
+        self.drafts().any(|draft| draft.reliable && (confirmed || draft.level != Level::ZeroRtt))
+    }
+
+    fn drafts(&self) -> impl Iterator<Item = &Draft> {
+        self.queue.iter().chain(self.in_flight.iter().map(|(draft, _)| draft))
     }
 
     /// When to send again. With `probing` there is such a time even if nothing is in flight.
@@ -206,6 +173,11 @@ impl Outbox {
 
     pub fn requeue(&mut self) {
         self.queue.extend(self.in_flight.drain(..).map(|(draft, _)| draft));
+    }
+
+    /// Takes back the oldest draft that is unacknowledged.
+    pub fn recall(&mut self) -> Option<Draft> {
+        (!self.in_flight.is_empty()).then(|| self.in_flight.remove(0).0)
     }
 
     pub fn begin_stimulus(&mut self) {

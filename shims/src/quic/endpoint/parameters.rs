@@ -2,10 +2,12 @@
 
 use margay_models::tree::IntWire;
 
-use crate::wire::Writer;
+use crate::quic::Version;
+use crate::wire::{Writer, widened};
 
 const ORIGINAL_DESTINATION_CONNECTION_ID: u64 = 0x00;
 const INITIAL_SOURCE_CONNECTION_ID: u64 = 0x0f;
+const VERSION_INFORMATION: u64 = 0x11;
 
 /// Sent unless a scenario says otherwise. They leave a peer room, and let it free a forgotten connection soon.
 const INTEGERS: [(u64, u64); 8] = [
@@ -39,20 +41,24 @@ impl Parameters {
     }
 
     /// A server also gives the client's first Destination Connection ID.
-    pub fn encode(&self, scid: &[u8], original_dcid: Option<&[u8]>) -> Vec<u8> {
+    pub fn encode(&self, scid: &[u8], original_dcid: Option<&[u8]>, version: Version, wide: bool) -> Vec<u8> {
         let integers = INTEGERS.into_iter().map(|(id, number)| {
             let mut value = Vec::new();
             value.varint(number);
-            (id, value)
+            (id, widened(&value, wide.into()))
         });
         let ids = [(INITIAL_SOURCE_CONNECTION_ID, Some(scid)), (ORIGINAL_DESTINATION_CONNECTION_ID, original_dcid)];
         let ids = ids.into_iter().filter_map(|(id, cid)| Some((id, cid?.to_vec())));
-        let defaults = ids.chain(integers).filter(|(id, _)| !self.omitted.contains(id));
+        let versions =
+            (version != Version::V1).then(|| (VERSION_INFORMATION, (version.number() as u32).to_be_bytes().repeat(2)));
+        let defaults = ids.chain(integers).chain(versions).filter(|(id, _)| !self.omitted.contains(id));
 
         let mut bytes = Vec::new();
         for (id, value) in defaults.chain(self.chosen.iter().cloned()) {
-            bytes.varint(id);
-            bytes.prefixed(&value, IntWire::Varint);
+            let mut parameter = Vec::new();
+            parameter.varint(id);
+            parameter.prefixed(&value, IntWire::Varint);
+            bytes.extend(widened(&parameter, if wide { 2 } else { 0 }));
         }
         if self.ragged {
             // A reserved ID, and a length of two with one byte after it.

@@ -2,39 +2,69 @@
 
 use std::time::Duration;
 
-use margay_models::Side;
+use margay_models::{Blobs, Event, Side};
 
 use super::Endpoint;
 use super::chores::Chore;
-use super::outbox::{Damage, Draft, Form};
+use super::draft::{Damage, Draft};
 use crate::quic::header::Packet;
 use crate::quic::{FULL_SIZE, Level};
+use crate::{Datagram, Io, Route};
 
 /// After the connection ID: one byte less than a packet number and a sample need.
 const RUNT_SIZE: usize = 19;
 
 impl Endpoint {
     pub(super) fn retransmission_time(&self) -> Option<Duration> {
-        let active = self.ending.is_none() && !self.has_closed && self.chores.does(Chore::Retransmitting);
-        self.outbox.deadline(self.awaited_in_handshake().is_some()).filter(|_| active)
+        let paused = self.is_over() || self.progress.holds_retry() || !self.chores.does(Chore::Retransmitting);
+        self.outbox.deadline(self.awaited_in_handshake().is_some()).filter(|_| !paused && self.ending.is_none())
     }
 
-    pub(super) fn next_datagram(&mut self, now: Duration) -> Option<Vec<u8>> {
+    pub(super) fn next_datagram(&mut self, io: &mut Io) -> Option<Datagram> {
         if self.ending.is_some() {
             return None;
         }
-        if self.retransmission_time().is_some_and(|time| time <= now) {
-            if !self.outbox.has_unacknowledged() {
+        if self.retransmission_time().is_some_and(|time| time <= io.now) {
+            if !self.outbox.has_unacknowledged(self.progress.confirmed) {
                 self.probe();
             }
-            self.outbox.time_out(now);
+            self.outbox.time_out(io.now);
+        }
+        if let Some(datagram) = self.released.pop_front() {
+            return Some(datagram);
         }
         loop {
-            let draft = self.next_ack().or_else(|| self.outbox.pop())?;
-            let obsolete = !draft.ordered && (self.has_closed || self.progress.has_left(draft.level));
-            if let Some(datagram) = (!obsolete).then(|| self.build(draft, now)).flatten() {
+            let mut draft = self.next_ack().or_else(|| self.outbox.pop())?;
+            if draft.level == Level::ZeroRtt && !draft.sendings.is_empty() && self.progress.has_left(Level::Initial) {
+                draft.level = Level::OneRtt;
+            }
+            let obsolete = !draft.ordered && (self.is_over() || self.progress.has_left(draft.level));
+            let (held, is_own) = (draft.form.held, draft.ordered || draft.reliable && !self.progress.confirmed);
+            let Some(datagram) = (!obsolete).then(|| self.build(draft, io.now)).flatten() else { continue };
+            if is_own {
+                self.last_own.clone_from(&datagram.bytes);
+            }
+            let first = io.events.len();
+            self.digest(self.side, &datagram, io);
+            io.events[first..].iter_mut().for_each(|event| self.confess(event, held, io.blobs));
+            if !held {
                 return Some(datagram);
             }
+            self.held.push(datagram);
+        }
+    }
+
+    /// Adds to an event of this side's what its bytes do not show.
+    fn confess(&self, event: &mut Event, held: bool, blobs: &Blobs) {
+        let words = &self.words;
+        if held && words.is_a(event, words.packet.kind) {
+            event.fields[words.packet.delayed] = 1;
+        }
+        if event.kind == words.initial_packet.kind {
+            let token = blobs.get(event.fields[words.initial_packet.token]);
+            event.fields[words.initial_packet.spoilt] = (self.spoilt_token.as_deref() == Some(token)).into();
+        } else if event.kind == words.client_hello.kind {
+            event.fields[words.client_hello.stale] = self.offer.stale.into();
         }
     }
 
@@ -53,52 +83,62 @@ impl Endpoint {
     }
 
     /// `None` if there are no keys for it.
-    fn build(&mut self, draft: Draft, now: Duration) -> Option<Vec<u8>> {
-        let form = &draft.form;
-        if form.raw {
-            return Some(draft.frames);
+    fn build(&mut self, mut draft: Draft, now: Duration) -> Option<Datagram> {
+        let route = Route { path: draft.form.path.unwrap_or(self.paths.route.path), ..self.paths.route };
+        if draft.form.raw {
+            return Some(Datagram { bytes: draft.frames, route });
         }
-        let mut datagram = match form.coalesced {
-            true => self.seal(Level::Initial, &[0x01], &Form::default(), 0)?.0,
-            false => Vec::new(),
-        };
-        let canary = form.canary.then(rand::random::<[u8; 8]>);
-        let frames = canary.map_or_else(|| draft.frames.clone(), |data| [&draft.frames[..], &[0x1a], &data].concat());
-        let must_fill = draft.level == Level::Initial || form.coalesced;
-        let size = form.datagram_size.unwrap_or(if must_fill { FULL_SIZE } else { 0 });
+        let leaders = std::mem::take(&mut draft.leaders);
+        let must_fill = leaders.iter().chain([&draft]).any(|draft| draft.level == Level::Initial);
+        let size = draft.form.datagram_size.unwrap_or(if must_fill { FULL_SIZE } else { 0 });
+        let unpaddable = draft.frames.is_empty();
 
-        let (mut packet, number) = self.seal(draft.level, &frames, form, size.saturating_sub(datagram.len()))?;
-        match form.damage {
-            Some(Damage::Tag) => *packet.last_mut()? ^= 1,
-            Some(Damage::Runt) => packet.truncate(1 + self.dcid.len() + RUNT_SIZE),
-            None => {}
+        let mut bytes = Vec::new();
+        for leader in leaders {
+            bytes.extend(self.seal(leader, route.path, 0, now)?);
         }
-        datagram.append(&mut packet);
-        if must_fill && frames.is_empty() {
+        bytes.extend(self.seal(draft, route.path, size.saturating_sub(bytes.len()), now)?);
+        if must_fill && unpaddable {
             // A packet with no frames cannot hold PADDING, so its datagram is filled after it.
-            datagram.resize(size.max(datagram.len()), 0);
+            bytes.resize(size.max(bytes.len()), 0);
         }
-        let fresh = form.old_number.is_none().then_some(number);
-        self.outbox.sent(draft, fresh, canary, now);
-        Some(datagram)
+        Some(Datagram { bytes, route })
     }
 
-    fn seal(&mut self, level: Level, frames: &[u8], form: &Form, least_size: usize) -> Option<(Vec<u8>, u64)> {
+    fn seal(&mut self, draft: Draft, path: u8, least_size: usize, now: Duration) -> Option<Vec<u8>> {
+        let (level, form) = (draft.level, &draft.form);
+        let canary = form.canary.then(rand::random::<[u8; 8]>);
+        let with_canary = canary.map(|data| [&draft.frames[..], &[0x1a], &data].concat());
         let number = form.old_number.unwrap_or(self.chores.next_number(level));
+        let dcid = form.dcid.as_deref().unwrap_or(self.dcid_on(path)).to_vec();
+        let version = form.version.unwrap_or(self.progress.version_at(level));
+        let is_new = !self.decoder.has_seen(self.side, level, number);
+
+        let keys = self.decoder.keys(self.side, level, version)?;
         let packet = Packet {
+            version,
             level,
             fixed_bit: !form.cleared_fixed_bit,
+            spin: form.spin,
             reserved: form.reserved,
-            dcid: form.dcid.as_ref().unwrap_or(&self.dcid),
+            generation: form.generation.unwrap_or(keys.generation),
+            dcid: &dcid,
             scid: form.scid.as_ref().unwrap_or(&self.scid),
             token: form.token.as_ref().unwrap_or(&self.token),
+            length_size: if self.chores.does(Chore::ShorteningIntegers) { 2 } else { 8 },
             number,
             number_size: form.number_size.unwrap_or(4),
-            frames,
+            frames: with_canary.as_ref().unwrap_or(&draft.frames),
             least_size,
         };
-        let sealed = packet.seal(self.decoder.keys(self.side, level)?);
+        let mut sealed = packet.seal(keys);
+        match form.damage {
+            Some(Damage::Tag) => *sealed.last_mut()? ^= 1,
+            Some(Damage::Runt) => sealed.truncate(1 + dcid.len() + RUNT_SIZE),
+            None => {}
+        }
         self.chores.number_from(level, number + 1);
-        Some((sealed, number))
+        self.outbox.sent(draft, is_new.then_some(number), canary, now);
+        Some(sealed)
     }
 }

@@ -1,0 +1,93 @@
+//! The packets that no keys protect, and those that belong to no connection.
+
+use margay_models::{Event, Side};
+
+use super::Decoder;
+use crate::Io;
+use crate::quic::Level;
+use crate::quic::Version;
+use crate::quic::header::{Header, LongKind};
+use crate::quic::keys::{TAG_SIZE, retry_tag};
+use crate::wire::Reader;
+
+/// How many stateless reset tokens of each side are kept.
+const MAX_TOKENS: usize = 1024;
+/// How many versions in a list are reported.
+pub(super) const MAX_LISTED: usize = 64;
+
+/// What outlives a connection.
+#[derive(Default)]
+pub(super) struct Memory {
+    tokens: [rustc_hash::FxHashSet<[u8; 16]>; 2],
+    /// The length of the server's first connection ID.
+    pub cid_length: Option<usize>,
+}
+
+impl Memory {
+    pub fn keep_token(&mut self, issuer: Side, token: &[u8]) {
+        let tokens = &mut self.tokens[issuer as usize];
+        // Zeros also fill datagrams up.
+        tokens.extend(<[u8; 16]>::try_from(token).ok().filter(|token| *token != [0; 16] && tokens.len() < MAX_TOKENS));
+    }
+}
+
+impl Decoder {
+    /// The event for a whole datagram that is a stateless reset, or that calls for one.
+    pub(super) fn outsider(&self, from: Side, datagram: &[u8], io: &mut Io) -> Option<Event> {
+        let (words, size, long) = (&self.words, datagram.len() as u64, u64::from(datagram.first()? >> 7));
+        let tail = datagram[1..].last_chunk::<16>();
+        let unopened = self.client_dcids.is_empty();
+        if tail.is_some_and(|tail| self.memory.tokens[from as usize].contains(tail))
+            || unopened && from == Side::Server && long == 0
+        {
+            let (w, token) = (&words.stateless_reset, io.blobs.intern(tail.map_or(&[], |tail| tail)));
+            return Some(words.event(w.kind, from, [(w.token, token), (w.size, size), (w.long_header, long)]));
+        }
+        let dcid = match Header::parse(datagram).filter(|_| unopened && from == Side::Client)? {
+            Header::Short => &datagram[1..datagram.len().min(1 + self.memory.cid_length.unwrap_or(8))],
+            Header::Long { dcid, kind: LongKind::Protected { level: Level::Handshake, .. }, .. } => dcid,
+            Header::Long { .. } => return None,
+        };
+        let w = &words.stray_packet;
+        Some(words.event(w.kind, from, [(w.dcid, io.blobs.intern(dcid)), (w.size, size), (w.long_header, long)]))
+    }
+
+    /// Reports a packet that is a whole datagram.
+    pub(super) fn unprotected(&self, from: Side, packet: &[u8], ids: [&[u8]; 2], kind: LongKind, io: &mut Io) {
+        let (words, [dcid, scid]) = (&self.words, ids.map(|id| io.blobs.intern(id)));
+        let bits = u64::from(packet[0] & 0x7f);
+        match kind {
+            LongKind::VersionNegotiation { list } => {
+                let w = &words.version_negotiation;
+                let fields = [(w.dcid, dcid), (w.scid, scid), (w.list_size, list.len() as u64), (w.bits, bits)];
+                io.events.push(words.event(w.kind, from, fields));
+                let (w, versions) = (&words.listed_version, Reader(list).uints(4).take(MAX_LISTED));
+                io.events.extend(versions.map(|version| words.event(w.kind, from, [(w.version, version)])));
+            }
+            LongKind::UnknownVersion(version) => {
+                let (w, size) = (&words.unknown_version, packet.len() as u64);
+                let fields =
+                    [(w.version, version), (w.dcid, dcid), (w.scid, scid), (w.datagram_size, size), (w.bits, bits)];
+                io.events.push(words.event(w.kind, from, fields));
+            }
+            LongKind::Retry { version, token, tag } => {
+                let body = &packet[..packet.len() - TAG_SIZE];
+                let valid = self.client_dcids.iter().any(|dcid| retry_tag(version, dcid, body) == tag).into();
+                let (w, token) = (&words.retry, io.blobs.intern(token));
+                let fields = [
+                    (w.dcid, dcid),
+                    (w.scid, scid),
+                    (w.token, token),
+                    (w.tag_valid, valid),
+                    (w.version, version.number()),
+                ];
+                io.events.push(words.event(w.kind, from, fields));
+            }
+            LongKind::Protected { .. } => {}
+        }
+    }
+
+    pub(in crate::quic) fn tag_for_retry(&self, version: Version, retry: &[u8]) -> [u8; TAG_SIZE] {
+        retry_tag(version, self.client_dcids.first().map_or(&[], Vec::as_slice), retry)
+    }
+}

@@ -1,0 +1,58 @@
+//! Which path a packet takes, and which of the peer's connection IDs it carries there.
+
+use std::net::{IpAddr, SocketAddr};
+
+use margay_models::{Blobs, Event, Side};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::Endpoint;
+use super::chores::Chore;
+use crate::Route;
+use crate::quic::Level;
+
+#[derive(Default)]
+pub(super) struct Paths {
+    /// Where a packet goes unless it is told otherwise.
+    pub route: Route,
+    /// The connection ID last used on each path, and all that were used on any.
+    ids: FxHashMap<u8, Vec<u8>>,
+    used: FxHashSet<Vec<u8>>,
+    pub preferred: Vec<SocketAddr>,
+}
+
+impl Endpoint {
+    pub(super) fn dcid_on(&self, path: u8) -> &[u8] {
+        if path == self.paths.route.path || !self.chores.does(Chore::ChangingIds) {
+            return &self.dcid;
+        }
+        let earlier = self.paths.ids.get(&path).filter(|id| self.chores.is_peer_id(id));
+        earlier.or_else(|| self.chores.peer_ids().find(|id| !self.paths.used.contains(*id))).unwrap_or(&self.dcid)
+    }
+
+    pub(super) fn follow_paths(&mut self, event: &Event, blobs: &Blobs) {
+        let (words, field) = (&self.words, |index: usize| event.fields[index]);
+        if event.kind == words.preferred_address.kind && event.from != self.side {
+            let w = &words.preferred_address;
+            let v4 = <[u8; 4]>::try_from(blobs.get(field(w.ipv4))).map(|ip| (IpAddr::from(ip), field(w.ipv4_port)));
+            let v6 = <[u8; 16]>::try_from(blobs.get(field(w.ipv6))).map(|ip| (IpAddr::from(ip), field(w.ipv6_port)));
+            self.paths.preferred = v4.into_iter().chain(v6).map(|(ip, port)| (ip, port as u16).into()).collect();
+        }
+        if !words.is_a(event, words.packet.kind) {
+            return;
+        }
+        let w = &words.packet;
+        let (path, dcid, moves) = (field(w.path) as u8, blobs.get(field(w.dcid)), field(w.probing) == 0);
+        if moves && event.from == Side::Client {
+            self.paths.route.path = path;
+        }
+        if event.from == self.side && self.chores.is_peer_id(dcid) {
+            if self.paths.ids.get(&path).is_none_or(|known| known != dcid) {
+                self.paths.ids.insert(path, dcid.to_vec());
+                self.paths.used.insert(dcid.to_vec());
+            }
+            if moves && field(w.level) == Level::OneRtt as u64 && self.dcid != dcid {
+                self.dcid = dcid.to_vec();
+            }
+        }
+    }
+}
