@@ -151,12 +151,12 @@ impl Shim for Endpoint {
         None
     }
 
-    fn act(&mut self, action: &str, arguments: &[u64]) -> Result<(), Refusal> {
+    fn act(&mut self, action: &str, arguments: &[u64]) -> Result<bool, Refusal> {
         let ("together", [messages]) = (action, arguments) else {
             return Err(Refusal(format!("the plain shim has no action `{action}`, only `together(messages: u8)`")));
         };
         self.packing.0 = *messages;
-        Ok(())
+        Ok(false)
     }
 
     fn send(&mut self, event: &Event, blobs: &Blobs) -> Result<(), Refusal> {

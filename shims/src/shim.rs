@@ -53,8 +53,8 @@ pub trait Shim: Send {
     /// When `transmit` will have more, if nothing arrives first.
     fn timer(&self) -> Option<Duration>;
 
-    /// Starts one of the model's actions.
-    fn act(&mut self, action: &str, arguments: &[u64]) -> Result<(), Refusal>;
+    /// Starts one of the model's actions, and says whether the next step is to wait for `awaiting`.
+    fn act(&mut self, action: &str, arguments: &[u64]) -> Result<bool, Refusal>;
 
     fn send(&mut self, event: &Event, blobs: &Blobs) -> Result<(), Refusal>;
 

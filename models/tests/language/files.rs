@@ -36,8 +36,8 @@ fn a_file_replaces_the_built_in_one_with_its_module_line() {
 
 #[test]
 fn a_scenario_with_no_module_line_replaces_the_one_of_its_name() {
-    let model = load("scenario security.handshake { pause 1; }");
-    let named: Vec<_> = model.scenarios.iter().filter(|scenario| scenario.name == "security.handshake").collect();
+    let model = load("scenario security.handshake.probe { pause 1; }");
+    let named: Vec<_> = model.scenarios.iter().filter(|scenario| scenario.name == "security.handshake.probe").collect();
     assert_eq!((named.len(), &*named[0].steps[0].text), (1, "pause 1;"));
     assert_eq!(model.scenarios.len(), load("").scenarios.len());
 }

@@ -14,7 +14,7 @@ use crate::pair::{End, Pair, Path};
 fn a_handshake_completes_with_each_cipher_suite() {
     for suite in [Suite::Aes128Gcm, Suite::Aes256Gcm, Suite::Chacha20Poly1305] {
         let mut pair = Pair::new(quic(), Path::default());
-        pair.client.act("prefer_cipher", &[suite as u64]);
+        pair.client.send("client_hello", &[("first_suite", Int(suite as u64)), ("only_suite", Int(1))]);
         pair.connect();
         for end in [&pair.client, &pair.server] {
             assert!(end.endpoint.negotiated().contains(&("cipher_suite", suite.name().into())));
@@ -56,23 +56,16 @@ fn either_side_follows_the_others_key_updates() {
 
 #[test]
 fn a_client_that_holds_its_finished_still_feeds_the_amplification_limit() {
-    let (mut client, mut server) = (End::new(quic(), Client), End::with_chain(quic(), Server, 30));
-    client.act("hello", &[]);
-    let hello = client.flush(Duration::ZERO).remove(0);
-    server.receive(&hello, Duration::ZERO);
-    let (mut allowance, mut now) = (3 * hello.len(), Duration::ZERO);
-    for datagram in server.flush(now) {
-        while allowance < datagram.len() {
-            now = client.endpoint.timer().unwrap();
-            allowance += 3 * client.flush(now).concat().len();
-        }
-        allowance -= datagram.len();
-        client.receive(&datagram, now);
-        allowance += 3 * client.flush(now).concat().len();
+    let mut pair = Pair::new(quic(), Path::default());
+    pair.server = End::with_chain(quic(), Server, 30);
+    pair.client.act("hello", &[]);
+    while let sent @ [_, ..] = &pair.client.flush(pair.now)[..] {
+        sent.iter().for_each(|datagram| pair.server.receive(datagram, pair.now));
+        pair.server.flush(pair.now).iter().for_each(|datagram| pair.client.receive(datagram, pair.now));
     }
-    assert_eq!(client.endpoint.awaiting(), None);
-    assert_eq!(client.observer.seen(Client, "handshake_packet").count(), 0);
-    assert_eq!(now, Duration::ZERO, "the server had to wait for a timeout");
+    assert_eq!(pair.client.endpoint.awaiting(), None, "the server had to wait for a timeout");
+    assert_eq!(pair.client.observer.seen(Client, "handshake_packet").count(), 0);
+    assert_eq!(pair.broken(), []);
 }
 
 #[test]

@@ -15,7 +15,7 @@ fn decoder() -> Decoder {
 fn decode(datagrams: &[(Side, Vec<u8>)]) -> Observer {
     let (mut decoder, mut observer) = (decoder(), Observer::new(quic(), None));
     for (from, datagram) in datagrams {
-        observer.watch(Duration::ZERO, |io| decoder.datagram(*from, datagram, io));
+        observer.watch(Duration::ZERO, |io| decoder.datagram(*from, &datagram.clone().into(), io));
     }
     observer
 }
@@ -141,10 +141,11 @@ fn a_coalesced_0_rtt_packet_is_read_once_its_secret_comes() {
     let (mut decoder, mut seen) = (decoder(), Observer::new(quic(), None));
     let early = long_packet(rustls::Side::Client, 1, 5, &bytes("0b 00 01 aa"));
     let datagram = [client_initial(0, &[0; 1200]), early].concat();
-    seen.watch(Duration::ZERO, |io| decoder.datagram(Client, &datagram, io));
+    seen.watch(Duration::ZERO, |io| decoder.datagram(Client, &datagram.into(), io));
     assert_eq!(seen.seen(Client, "protected").count(), 1);
 
-    seen.watch(Duration::ZERO, |io| decoder.install(Client, Level::ZeroRtt, Suite::Aes128Gcm, &client_secret(), io));
+    decoder.install(Client, Level::ZeroRtt, Suite::Aes128Gcm, &client_secret());
+    seen.watch(Duration::ZERO, |io| decoder.reopen(io));
     assert_eq!(seen.values(Client, "zero_rtt_packet", "number"), [5]);
     assert_eq!(seen.values(Client, "zero_rtt_packet", "coalesced"), [1]);
     assert_eq!(seen.values(Client, "stream", "level"), [Level::ZeroRtt as u64]);

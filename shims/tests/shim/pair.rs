@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use margay_models::{Event, Model, Side};
-use margay_shims::Shim;
 use margay_shims::quic::{Endpoint, Identity, Request, Settings, Vocabulary};
+use margay_shims::{Datagram, Shim};
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 
@@ -53,10 +53,18 @@ impl End {
     }
 
     pub fn receive(&mut self, datagram: &[u8], now: Duration) {
+        self.receive_routed(&datagram.to_vec().into(), now);
+    }
+
+    fn receive_routed(&mut self, datagram: &Datagram, now: Duration) {
         self.observer.watch(now, |io| self.endpoint.receive(datagram, io));
     }
 
     pub fn flush(&mut self, now: Duration) -> Vec<Vec<u8>> {
+        self.flush_routed(now).into_iter().map(|datagram| datagram.bytes).collect()
+    }
+
+    pub fn flush_routed(&mut self, now: Duration) -> Vec<Datagram> {
         std::iter::from_fn(|| self.observer.watch(now, |io| self.endpoint.transmit(io))).collect()
     }
 }
@@ -77,7 +85,7 @@ pub struct Pair {
     pub path: Path,
     rng: Xoshiro256PlusPlus,
     /// By time of arrival, then by order of sending. Each names its receiver.
-    under_way: BTreeMap<(Duration, u64), (Side, Vec<u8>)>,
+    under_way: BTreeMap<(Duration, u64), (Side, Datagram)>,
     sent: u64,
 }
 
@@ -100,12 +108,21 @@ impl Pair {
         assert!(self.client.endpoint.is_established() && self.server.endpoint.is_established());
     }
 
+    /// Leaves the connection at both ends, for one that has not begun.
+    pub fn reconnect(&mut self) {
+        for end in [&mut self.client, &mut self.server] {
+            end.endpoint.start_over();
+            end.observer.monitor.reconnect().unwrap();
+            end.observer.events.clear();
+        }
+    }
+
     /// Runs until nothing is under way and no timer is set.
     pub fn run(&mut self) {
         let deadline = self.now + Duration::from_secs(120);
         loop {
             for end in [&mut self.client, &mut self.server] {
-                for datagram in end.flush(self.now) {
+                for datagram in end.flush_routed(self.now) {
                     let copies = 1 + usize::from(self.rng.random_bool(self.path.duplication));
                     for _ in 0..if self.rng.random_bool(self.path.loss) { 0 } else { copies } {
                         let delay = self.path.delay_ms + self.rng.random_range(0..=self.path.jitter_ms);
@@ -122,7 +139,7 @@ impl Pair {
             assert!(self.now < deadline, "the endpoints never came to rest");
             if let Some(entry) = self.under_way.first_entry().filter(|entry| entry.key().0 <= self.now) {
                 let (to, datagram) = entry.remove();
-                [&mut self.client, &mut self.server][to as usize].receive(&datagram, self.now);
+                [&mut self.client, &mut self.server][to as usize].receive_routed(&datagram, self.now);
             }
         }
     }

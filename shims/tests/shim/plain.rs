@@ -24,7 +24,7 @@ fn client(text: &str) -> (Endpoint, Observer) {
 
 fn read(text: &str, datagram: &str) -> (Endpoint, Observer) {
     let ((mut endpoint, mut seen), datagram) = (client(text), hex::decode(datagram.replace(' ', "")).unwrap());
-    seen.watch(Duration::ZERO, |io| endpoint.receive(&datagram, io));
+    seen.watch(Duration::ZERO, |io| endpoint.receive(&datagram.into(), io));
     (endpoint, seen)
 }
 
@@ -36,7 +36,9 @@ fn written(together: u64, messages: &[(&str, &[(&str, Pin)])]) -> Vec<String> {
         let event = seen.event(Client, name, pins);
         endpoint.send(&event, &seen.monitor.blobs).unwrap();
     }
-    std::iter::from_fn(|| seen.watch(Duration::ZERO, |io| endpoint.transmit(io))).map(hex::encode).collect()
+    std::iter::from_fn(|| seen.watch(Duration::ZERO, |io| endpoint.transmit(io)))
+        .map(|sent| hex::encode(sent.bytes))
+        .collect()
 }
 
 #[test]

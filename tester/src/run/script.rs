@@ -94,10 +94,10 @@ impl<'c> Script<'c> {
             return Err(trouble(format!("the scenario takes more than {MAX_STEPS} steps")));
         }
         match &step.kind {
-            StepKind::Act(action, arguments) => {
-                self.act(*action, arguments)?;
-                self.catch_up().await?;
-            }
+            StepKind::Act(action, arguments) => match self.act(*action, arguments)? {
+                true => self.catch_up().await?,
+                false => self.session.flush().await?,
+            },
             StepKind::Send(pattern) | StepKind::Retrace(pattern) => {
                 let event = self.legal_event(pattern, &step.text).await?;
                 self.send(&event).await?;
@@ -177,7 +177,7 @@ impl<'c> Script<'c> {
                 for step in if twin { twin_steps } else { steps } {
                     self.played.extend(twin.then(|| step.clone()));
                     match &step.kind {
-                        StepKind::Act(action, arguments) => self.act(*action, arguments)?,
+                        StepKind::Act(action, arguments) => drop(self.act(*action, arguments)?),
                         StepKind::Send(pattern) => {
                             // What follows a close must not overtake it.
                             if self.session.shim.has_closed() {
@@ -296,7 +296,7 @@ impl<'c> Script<'c> {
         Ok(self.session.flush().await?)
     }
 
-    fn act(&mut self, action: ActionId, arguments: &[Expr]) -> Result<(), Stop> {
+    fn act(&mut self, action: ActionId, arguments: &[Expr]) -> Result<bool, Stop> {
         let arguments = arguments.iter().map(|argument| self.value(argument)).collect::<Result<Vec<_>, _>>()?;
         Ok(self.session.shim.act(&self.session.context.model[action].name, &arguments)?)
     }
@@ -307,7 +307,10 @@ impl<'c> Script<'c> {
 
     async fn wait(&mut self, limit: Duration, condition: &Expr) -> Result<bool, Halt> {
         let holds = |session: &Session| session.monitor.frame(TESTER).with(&self.locals).holds(condition) == Ok(true);
-        self.session.until(limit, holds).await
+        let held = self.session.until(limit, holds).await;
+        // What was sent before may be meant to get no answer.
+        self.session.first_sent = None;
+        held
     }
 
     fn value(&self, expr: &Expr) -> Result<u64, Overflow> {

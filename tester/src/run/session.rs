@@ -65,10 +65,11 @@ pub(super) struct Session<'c> {
     pub risks: Answers,
     /// When the peer last sent anything.
     pub heard: Option<Duration>,
+    /// Since when the first answer has been awaited.
+    pub first_sent: Option<Duration>,
     link: Link,
     permit: Option<SemaphorePermit<'c>>,
     start: Instant,
-    first_sent: Option<Duration>,
     events: Vec<Event>,
     events_judged: usize,
     bytes_received: usize,

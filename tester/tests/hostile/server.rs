@@ -71,7 +71,7 @@ impl Server {
             };
             move |datagram: Option<&[u8]>| {
                 if let Some(datagram) = datagram {
-                    connection.drive(|endpoint, io| endpoint.receive(datagram, io));
+                    connection.drive(|endpoint, io| endpoint.receive(&datagram.to_vec().into(), io));
                 }
                 if connection.endpoint.ending().is_some() { Vec::new() } else { handle(&mut connection) }
             }
@@ -121,7 +121,7 @@ impl Connection {
     }
 
     pub fn flush(&mut self) -> Vec<Vec<u8>> {
-        std::iter::from_fn(|| self.drive(|endpoint, io| endpoint.transmit(io))).collect()
+        std::iter::from_fn(|| self.drive(|endpoint, io| endpoint.transmit(io))).map(|sent| sent.bytes).collect()
     }
 
     /// This field of each such event from the client.

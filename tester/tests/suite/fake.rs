@@ -47,7 +47,7 @@ impl Turn<'_> {
 /// An endpoint that neither grants credit nor resets streams, since either could make a client's fault legal.
 fn passive(settings: &Arc<Settings>) -> Endpoint {
     let (mut endpoint, [granting_credit, resetting_streams]) = (Endpoint::new(settings.clone()), [2, 5]);
-    [granting_credit, resetting_streams].into_iter().for_each(|chore| endpoint.act("stop", &[chore]).unwrap());
+    [granting_credit, resetting_streams].into_iter().for_each(|chore| drop(endpoint.act("stop", &[chore]).unwrap()));
     endpoint
 }
 
@@ -74,14 +74,15 @@ pub fn start(behave: impl Fn(&mut Turn) + Send + 'static) -> SocketAddr {
             if let Ok((length, client)) = socket.recv_from(&mut buffer) {
                 let new = || (passive(&settings), Blobs::default());
                 let (endpoint, blobs) = connections.entry(client).or_insert_with(new);
-                endpoint.receive(&buffer[..length], &mut Io { now: start.elapsed(), blobs, events: &mut events });
+                let datagram = buffer[..length].to_vec().into();
+                endpoint.receive(&datagram, &mut Io { now: start.elapsed(), blobs, events: &mut events });
                 events.iter().for_each(|event| behave(&mut Turn { model: &model, endpoint, event, blobs }));
             }
             for (client, (endpoint, blobs)) in &mut connections {
                 while let Some(datagram) =
                     endpoint.transmit(&mut Io { now: start.elapsed(), blobs, events: &mut events })
                 {
-                    let _ = socket.send_to(&datagram, client);
+                    let _ = socket.send_to(&datagram.bytes, client);
                 }
             }
             connections.retain(|_, (endpoint, _)| !endpoint.has_closed() && endpoint.ending().is_none());

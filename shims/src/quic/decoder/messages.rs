@@ -139,9 +139,9 @@ impl Decoder {
     }
 
     fn parameters(&mut self, from: Side, extensions: &Extensions, io: &mut Io) {
-        let list = extensions.get(TRANSPORT_PARAMETERS);
+        let [list, draft] = [TRANSPORT_PARAMETERS, DRAFT_TRANSPORT_PARAMETERS].map(|kind| extensions.get(kind));
         let words = &self.words;
-        let (mut bytes, mut ragged) = (Reader(list.unwrap_or_default()), false);
+        let (mut bytes, mut ragged) = (Reader(list.or(draft).unwrap_or_default()), false);
         while !bytes.is_empty() {
             let (Some(id), Some(value)) = (bytes.varint(), bytes.counted()) else {
                 ragged = true;
@@ -174,8 +174,8 @@ impl Decoder {
             let (w, versions) = (&words.available_version, available.uints(4).take(MAX_LISTED));
             io.events.extend(versions.map(|version| words.event(w.kind, from, [(w.version, version)])));
         }
-        let (w, draft) = (&words.parameters_end, extensions.get(DRAFT_TRANSPORT_PARAMETERS).is_some());
-        let facts = [(w.present, list.is_some()), (w.draft_codepoint, draft), (w.ragged, ragged)];
+        let w = &words.parameters_end;
+        let facts = [(w.present, list.is_some()), (w.draft_codepoint, draft.is_some()), (w.ragged, ragged)];
         io.events.push(words.event(w.kind, from, facts.map(|(index, fact)| (index, fact.into()))));
     }
 }

@@ -24,6 +24,8 @@ pub(super) struct Progress {
     tried_other_version: bool,
     /// The Initial keys are given up: a client has sent a Handshake packet, or a server has received one.
     past_initial: bool,
+    /// A client has sent a Handshake or a 1-RTT packet.
+    pub past_early_data: bool,
     pub confirmed: bool,
     /// The client's Finished, while it is held back.
     held: Vec<u8>,
@@ -225,6 +227,7 @@ impl Endpoint {
             self.outbox.forget(|draft| draft.level == Level::Initial);
         }
         if event.from == self.side {
+            self.progress.past_early_data |= kind == words.handshake_packet.kind || kind == words.short_packet.kind;
             self.progress.tried_other_version |= kind == words.unknown_version.kind;
             return;
         }
@@ -251,8 +254,9 @@ impl Endpoint {
             }
         } else if kind == words.retry.kind && field(words.retry.tag_valid) == 1 {
             let [scid, token] = [words.retry.scid, words.retry.token].map(|index| blobs.get(field(index)).to_vec());
-            self.outbox.answered(|draft| draft.form.raw);
-            if self.tls.is_some() && field(words.retry.version) == self.progress.original.number() {
+            if self.tls.is_none() {
+                self.outbox.answered(|draft| draft.form.raw);
+            } else if field(words.retry.version) == self.progress.original.number() {
                 self.take_retry(scid, token);
             }
         } else if kind == words.version_negotiation.kind {

@@ -60,6 +60,8 @@ pub struct Endpoint {
     held: Vec<Datagram>,
     released: VecDeque<Datagram>,
     last_own: Vec<u8>,
+    /// How much each side has sent.
+    bytes: [usize; 2],
     scid: Vec<u8>,
     dcid: Vec<u8>,
     token: Vec<u8>,
@@ -94,6 +96,7 @@ impl Endpoint {
             held: Vec::new(),
             released: VecDeque::new(),
             last_own: Vec::new(),
+            bytes: [0; 2],
             scid: random_bytes(8),
             dcid: random_bytes(8),
             token: Vec::new(),
@@ -122,6 +125,7 @@ impl Endpoint {
 
     /// Decodes a datagram from either side, and acts on what it holds.
     fn digest(&mut self, from: Side, datagram: &Datagram, io: &mut Io) {
+        self.bytes[from as usize] += datagram.bytes.len();
         let mut next = io.events.len();
         self.decoder.datagram(from, datagram, io);
         while next < io.events.len() {
@@ -169,7 +173,7 @@ impl Shim for Endpoint {
         self.retransmission_time()
     }
 
-    fn act(&mut self, action: &str, arguments: &[u64]) -> Result<(), Refusal> {
+    fn act(&mut self, action: &str, arguments: &[u64]) -> Result<bool, Refusal> {
         match (action, arguments) {
             ("hello", []) => self.hello(),
             ("handshake", []) => self.proceed(),
@@ -192,7 +196,7 @@ impl Shim for Endpoint {
             ("split_crypto", [size, backwards]) => self.progress.split = Some((*size as usize, *backwards == 1)),
             _ => return Err(Refusal(format!("the QUIC shim has no action `{action}` with these arguments"))),
         }
-        Ok(())
+        Ok(["hello", "handshake", "settle", "request"].contains(&action))
     }
 
     fn send(&mut self, event: &Event, blobs: &Blobs) -> Result<(), Refusal> {

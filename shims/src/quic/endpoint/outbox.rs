@@ -66,6 +66,11 @@ impl Outbox {
         }
         draft.ordered = true;
         draft.reliable &= !self.marking;
+        self.push_watched(draft);
+    }
+
+    /// Queues a draft that `coalesce` and `hold` apply to, and that is the stimulus if one is being sent.
+    pub fn push_watched(&mut self, mut draft: Draft) {
         self.coalescing.0 = self.coalescing.0.saturating_sub(1);
         if self.coalescing.0 > 0 {
             return self.coalescing.1.push(draft);
@@ -73,11 +78,6 @@ impl Outbox {
         draft.leaders.append(&mut self.coalescing.1);
         draft.form.held = self.holding > 0;
         self.holding = self.holding.saturating_sub(1);
-        self.push_watched(draft);
-    }
-
-    /// Queues a draft as the stimulus, if one is being sent.
-    pub fn push_watched(&mut self, mut draft: Draft) {
         if self.marking {
             self.queue.iter_mut().for_each(|earlier| earlier.is_stimulus = false);
             draft.is_stimulus = true;

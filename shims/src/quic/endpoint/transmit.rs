@@ -13,15 +13,26 @@ use crate::{Datagram, Io, Route};
 
 /// After the connection ID: one byte less than a packet number and a sample need.
 const RUNT_SIZE: usize = 19;
+/// A datagram this much longer than a connection ID of ours can be answered with a stateless reset.
+const RESET_ROOM: usize = 22;
 
 impl Endpoint {
     pub(super) fn retransmission_time(&self) -> Option<Duration> {
-        let paused = self.is_over() || self.progress.holds_retry() || !self.chores.does(Chore::Retransmitting);
+        let paused = self.is_over()
+            || self.awaits_allowance()
+            || self.progress.holds_retry()
+            || !self.chores.does(Chore::Retransmitting);
         self.outbox.deadline(self.awaited_in_handshake().is_some()).filter(|_| !paused && self.ending.is_none())
     }
 
+    /// Whether a server would go past the amplification limit with another datagram.
+    fn awaits_allowance(&self) -> bool {
+        let [received, sent] = self.bytes;
+        self.side == Side::Server && !self.progress.has_left(Level::Initial) && sent + FULL_SIZE > 3 * received
+    }
+
     pub(super) fn next_datagram(&mut self, io: &mut Io) -> Option<Datagram> {
-        if self.ending.is_some() {
+        if self.ending.is_some() || self.awaits_allowance() {
             return None;
         }
         if self.retransmission_time().is_some_and(|time| time <= io.now) {
@@ -35,7 +46,7 @@ impl Endpoint {
         }
         loop {
             let mut draft = self.next_ack().or_else(|| self.outbox.pop())?;
-            if draft.level == Level::ZeroRtt && !draft.sendings.is_empty() && self.progress.has_left(Level::Initial) {
+            if draft.level == Level::ZeroRtt && !draft.sendings.is_empty() && self.progress.past_early_data {
                 draft.level = Level::OneRtt;
             }
             let obsolete = !draft.ordered && (self.is_over() || self.progress.has_left(draft.level));
@@ -85,13 +96,10 @@ impl Endpoint {
     /// `None` if there are no keys for it.
     fn build(&mut self, mut draft: Draft, now: Duration) -> Option<Datagram> {
         let route = Route { path: draft.form.path.unwrap_or(self.paths.route.path), ..self.paths.route };
-        if draft.form.raw {
-            return Some(Datagram { bytes: draft.frames, route });
-        }
         let leaders = std::mem::take(&mut draft.leaders);
-        let must_fill = leaders.iter().chain([&draft]).any(|draft| draft.level == Level::Initial);
-        let size = draft.form.datagram_size.unwrap_or(if must_fill { FULL_SIZE } else { 0 });
-        let unpaddable = draft.frames.is_empty();
+        let must_fill = leaders.iter().chain([&draft]).any(|draft| draft.level == Level::Initial && !draft.form.raw);
+        let size = draft.form.datagram_size.unwrap_or(if must_fill { FULL_SIZE } else { self.scid.len() + RESET_ROOM });
+        let unpaddable = draft.frames.is_empty() || draft.form.raw;
 
         let mut bytes = Vec::new();
         for leader in leaders {
@@ -106,6 +114,9 @@ impl Endpoint {
     }
 
     fn seal(&mut self, draft: Draft, path: u8, least_size: usize, now: Duration) -> Option<Vec<u8>> {
+        if draft.form.raw {
+            return Some(draft.frames);
+        }
         let (level, form) = (draft.level, &draft.form);
         let canary = form.canary.then(rand::random::<[u8; 8]>);
         let with_canary = canary.map(|data| [&draft.frames[..], &[0x1a], &data].concat());
