@@ -6,7 +6,14 @@ use crate::tree::*;
 impl Model {
     /// All cases for a tester that plays `tester`, in the order of their names.
     pub fn cases(&self, tester: Side) -> Vec<Scenario> {
-        let mut cases = self.scenarios.clone();
+        let mut cases = [self.scenarios.clone(), self.derived_cases(tester)].concat();
+        cases.sort_by(|a, b| a.name.cmp(&b.name));
+        cases
+    }
+
+    /// The cases that no scenario spells out.
+    pub fn derived_cases(&self, tester: Side) -> Vec<Scenario> {
+        let mut cases = Vec::new();
         for (id, rule) in (0..).map(RuleId).zip(&self.rules) {
             // Where the receiver may do as it likes, no answer could fail.
             if rule.duty.as_ref().is_none_or(|duty| duty.strength == Strength::May) {
@@ -18,12 +25,11 @@ impl Model {
             for (event, reach) in ways.iter().filter(|(event, _)| !self.has_scenario(id, *event)) {
                 let name =
                     if ways.len() == 1 { rule.name.clone() } else { format!("{}.{}", rule.name, self[*event].name) };
-                if cases.iter().all(|case| case.name != name) {
+                if self.scenarios.iter().all(|case| case.name != name) {
                     cases.push(self.derived_case(name, id, *event, reach));
                 }
             }
         }
-        cases.sort_by(|a, b| a.name.cmp(&b.name));
         cases
     }
 

@@ -11,6 +11,7 @@ mod event;
 pub mod examples;
 pub mod export;
 pub mod generate;
+pub mod ledger;
 pub mod prove;
 pub mod run;
 mod sources;

@@ -118,6 +118,11 @@ impl Model {
     }
 }
 
+/// One of the files beside a built-in model.
+pub(crate) fn built_in_text(protocol: &str, path: &str) -> Option<&'static str> {
+    BUILT_IN.iter().find(|(name, _)| *name == protocol)?.1.get_file(path)?.contents_utf8()
+}
+
 fn parse(files: &[Arc<Source>], index: usize) -> Result<ast::File, Diagnostic> {
     syntax::parse(index as u32, &files[index].text).map_err(|mistake| mistake.locate(files))
 }

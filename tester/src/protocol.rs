@@ -1,6 +1,7 @@
 //! Chooses the shim for a model, and sets it up.
 
 use std::path::Path;
+use std::rc::Rc;
 use std::sync::Arc;
 
 use margay_models::{Model, Side};
@@ -45,12 +46,12 @@ pub enum ProtocolError {
 }
 
 /// Makes one end of a new connection.
-pub type Dialer = Box<dyn Fn() -> Box<dyn Shim>>;
+pub type Dialer = Rc<dyn Fn() -> Box<dyn Shim>>;
 
 pub fn dialer(model: &Arc<Model>, greeting: &Greeting) -> Result<Dialer, ProtocolError> {
     if model.protocol != QUIC {
         let format = Arc::new(plain::Format::new(model.clone())?);
-        return Ok(Box::new(move || Box::new(plain::Endpoint::new(format.clone(), TESTER))));
+        return Ok(Rc::new(move || Box::new(plain::Endpoint::new(format.clone(), TESTER))));
     }
     let Greeting { alpn, server_name: name, port, path, identity } = greeting.clone();
     if !path.starts_with('/') || path.len() > MAX_PATH || !path.bytes().all(|byte| byte.is_ascii_graphic()) {
@@ -68,7 +69,7 @@ pub fn dialer(model: &Arc<Model>, greeting: &Greeting) -> Result<Dialer, Protoco
         request: Arc::new(quic::Request::new(&authority, &path)),
         identity,
     });
-    Ok(Box::new(move || Box::new(quic::Endpoint::new(settings.clone()))))
+    Ok(Rc::new(move || Box::new(quic::Endpoint::new(settings.clone()))))
 }
 
 /// Reads a certificate chain and its key, both in PEM.

@@ -1,6 +1,6 @@
 //! What a run found, as `results.json` holds it and every report shows it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use margay_models::Side;
 use serde::{Deserialize, Serialize};
@@ -25,6 +25,14 @@ pub struct Results {
     pub error: Option<String>,
     pub cases: Vec<CaseResult>,
     pub findings: Vec<Finding>,
+    pub exercised: Exercised,
+}
+
+/// What the run really put to the test, by name and by id.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Exercised {
+    pub rules: BTreeSet<String>,
+    pub requirements: BTreeSet<String>,
 }
 
 /// From best to worst.

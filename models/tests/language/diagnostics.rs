@@ -131,12 +131,22 @@ fn an_obligation_names_its_debtor_first() {
 }
 
 #[test]
+fn a_move_is_a_condition_and_steps_that_hold_no_walk() {
+    blames("event ping; move m ^send ping;", "starts with `if`", "`if true`");
+    blames("event ping; move m if true { if true { ^walk 1 of m; } }", "cannot hold a walk", "name its events");
+}
+
+#[test]
 fn a_scenario_breaks_one_rule_at_its_end() {
     let with = |scenario: &str| handler("/// Doc.\nrule r { require d.size < 5 }") + " event ping; " + scenario;
     blames(&with("scenario ^s {}"), "would test nothing", "at least one step");
     blames(&with("scenario s { ^break m.r; send data; }"), "cannot stand here", "last step");
     blames(&with("scenario s { break m.r with ^ping; }"), "cannot break `m.r`", "checked on: data");
-    blames(&with("scenario s { break m.r by { ^pause 1; } }"), "only `send` and actions", "before the `break`");
+    blames(
+        &with("scenario s { break m.r by { ^reconnect; } }"),
+        "only `send`, `pause` and actions",
+        "before the `break`",
+    );
     blames(&with("scenario s { send data { size: 1, ^size: 2 }; }"), "already has its value", "remove");
     blames(&with("event pong: ping; scenario s { send ^ping; }"), "other events extend", "name one of those");
 }

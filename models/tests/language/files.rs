@@ -19,6 +19,12 @@ fn a_byte_order_mark_and_crlf_change_nothing() {
 }
 
 #[test]
+fn a_bare_carriage_return_ends_a_comment() {
+    let model = load(&format!("module toy;\nevent ping; // Comment.\n{OWN_RULE}").replace('\n', "\r"));
+    assert_eq!(model.rules[0].doc, "Two lines.");
+}
+
+#[test]
 fn a_file_with_no_module_line_adds_to_the_quic_model() {
     let (built_in, extended) = (load(""), load(OWN_RULE));
     assert_eq!(extended.protocol, "quic");
@@ -29,7 +35,9 @@ fn a_file_with_no_module_line_adds_to_the_quic_model() {
 #[test]
 fn a_file_replaces_the_built_in_one_with_its_module_line() {
     assert!(load("").rule_named("coalescing.mixed_ids").is_some());
-    let model = load(&format!("module quic::datagram::coalescing;\n{OWN_RULE}"));
+    let original =
+        Source::built_in("quic").into_iter().find(|source| source.name.ends_with("/coalescing.vsm")).unwrap();
+    let model = load(&(original.text.replace("mixed_ids", "renamed") + OWN_RULE));
     assert_eq!(model.rule_named("coalescing.mixed_ids"), None);
     assert_eq!(model[model.rule_named("own.r").unwrap()].name, "datagram.own.r");
 }

@@ -32,12 +32,18 @@ fn frames(payload: &str) -> String {
 fn the_initial_packets_of_rfc_9001_are_read() {
     let seen = decode(&[(Client, vector("client_packet")), (Server, vector("server_packet"))]);
     assert_eq!(seen.values(Client, "initial_packet", "number"), [2]);
-    assert_eq!(seen.spelt(Client, "frame"), ["crypto { offset: 0, length: 241 }", "padding { length: 917 }"]);
+    assert_eq!(
+        seen.spelt(Client, "frame"),
+        ["crypto { offset: 0, length: 241, differs: false }", "padding { length: 917 }"]
+    );
     assert_eq!(seen.values(Client, "parameter", "tag"), [4, 5, 7, 8, 1, 9, 15, 6]);
     assert_eq!(seen.values(Client, "initial_max_data", "value"), [(1 << 62) - 1]);
     assert_eq!(seen.values(Client, "max_idle_timeout", "value"), [30_000]);
     assert_eq!(seen.values(Server, "initial_packet", "number"), [1]);
-    assert_eq!(seen.spelt(Server, "server_hello"), ["server_hello { end: 90, suite: 4865, retry: false }"]);
+    assert_eq!(
+        seen.spelt(Server, "server_hello"),
+        ["server_hello { end: 90, suite: 4865, retry: false, tls_version: 772, resumed: false }"]
+    );
 }
 
 #[test]
@@ -47,7 +53,7 @@ fn the_retry_of_rfc_9001_is_valid_until_a_bit_changes() {
     let seen = decode(&[(Client, vector("client_packet")), (Server, vector("retry_packet")), (Server, changed)]);
     assert_eq!(
         seen.spelt(Server, "retry")[0],
-        r#"retry { dcid: x"", scid: x"f067a5502a4262b5", token: x"746f6b656e", tag_valid: true }"#
+        r#"retry { dcid: x"", scid: x"f067a5502a4262b5", token: x"746f6b656e", tag_valid: true, version: 1 }"#
     );
     assert_eq!(seen.values(Server, "retry", "tag_valid"), [1, 0]);
 }
@@ -56,16 +62,20 @@ fn the_retry_of_rfc_9001_is_valid_until_a_bit_changes() {
 fn frames_written_out_from_rfc_9000_are_read() {
     let samples = [
         ("00 00 00 01", "padding { length: 3 }; ping"),
-        ("02 0a 05 00 02", "ack { largest: 10, first_range: 2, delay: 5, ecn: false }"),
+        (
+            "02 0a 05 00 02",
+            "ack { largest: 10, first_range: 2, delay: 5, ecn: false, ect0_count: 0, ect1_count: 0, ce_count: 0 }",
+        ),
         (
             "03 14 00 02 01 02 03 00 01 07 08 09 01",
-            "ack { largest: 20, first_range: 1, delay: 0, ecn: true }; ack_range { previous: 19, gap: 2, length: 3 }; \
+            "ack { largest: 20, first_range: 1, delay: 0, ecn: true, ect0_count: 7, ect1_count: 8, ce_count: 9 }; \
+             ack_range { previous: 19, gap: 2, length: 3 }; \
              ack_range { previous: 12, gap: 0, length: 1 }; ping",
         ),
         ("04 08 410c 7bbd", "reset_stream { id: 8, code: 268, final_size: 15293 }"),
         ("05 04 07", "stop_sending { id: 4, code: 7 }"),
-        ("06 09 02 aabb 01", "crypto { offset: 9, length: 2 }; ping"),
-        ("07 02 aabb", r#"new_token { token: x"aabb" }"#),
+        ("06 09 02 aabb 01", "crypto { offset: 9, length: 2, differs: false }; ping"),
+        ("07 02 aabb", r#"new_token { token: x"aabb", shows_id: false }"#),
         ("08 04 010101", "stream { id: 4, offset: 0, length: 3, fin: false, differs: false }"),
         ("0b 04 01 aa 01", "stream { id: 4, offset: 0, length: 1, fin: true, differs: false }; ping"),
         ("0d 04 25", "stream { id: 4, offset: 37, length: 0, fin: true, differs: false }"),
@@ -170,12 +180,13 @@ fn version_negotiation_and_unknown_versions_are_read_as_rfc_8999_lays_them_out()
     ]);
     assert_eq!(
         seen.spelt(Client, "unknown_version"),
-        [r#"unknown_version { version: 438975050, dcid: x"aabb", scid: x"cc", datagram_size: 12 }"#]
+        [r#"unknown_version { version: 438975050, dcid: x"aabb", scid: x"cc", datagram_size: 12, bits: 0 }"#]
     );
     assert_eq!(
         seen.spelt(Server, "version_negotiation"),
-        [r#"version_negotiation { dcid: x"cc", scid: x"aabb", list_size: 8 }"#]
+        [r#"version_negotiation { dcid: x"cc", scid: x"aabb", list_size: 8, bits: 21 }"#]
     );
+    assert_eq!(seen.values(Server, "listed_version", "version"), [1, 0x6b3343cf]);
 }
 
 #[test]
@@ -183,6 +194,6 @@ fn a_packet_with_a_changed_bit_is_damaged_and_yields_no_frames() {
     let mut damaged = vector("server_packet");
     damaged[40] ^= 1;
     let seen = decode(&[(Client, vector("client_packet")), (Server, damaged)]);
-    assert_eq!(seen.spelt(Server, "protected"), ["damaged_packet { runt: false }"]);
+    assert_eq!(seen.spelt(Server, "protected"), ["damaged_packet { runt: false, next_phase: false }"]);
     assert_eq!(seen.seen(Server, "frame").count(), 0);
 }

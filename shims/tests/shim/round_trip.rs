@@ -24,7 +24,7 @@ fn samples(family: &str, mut check: impl FnMut(&str, &[(&str, Pin)])) {
                     (Type::Bool, _) => Int(base.min(1)),
                     _ if field.domain.max <= u16::MAX.into() => Int(base.min(900) + 1),
                     // Falling, so that the ranges of an ACK stay above zero.
-                    _ => Int(base >> (2 * position)),
+                    _ => Int(field.domain.max.min(base >> (2 * position))),
                 };
                 (field.name.as_str(), pin)
             });

@@ -3,6 +3,7 @@
 use std::net::{IpAddr, SocketAddr};
 use std::num::{NonZeroU16, NonZeroU32};
 use std::path::PathBuf;
+use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand};
 use margay::embedded::ping_pong::Variant;
@@ -23,6 +24,9 @@ pub enum Command {
     /// Run the suite against a server
     #[command(after_help = EXIT_STATUS)]
     Test(Test),
+    /// Look for faults that need a history, with long random walks on many connections
+    #[command(after_help = EXIT_STATUS)]
+    Explore(Explore),
     /// Run the scenarios in a file, such as a saved counterexample
     #[command(after_help = EXIT_STATUS)]
     Replay(Replay),
@@ -44,6 +48,21 @@ pub struct Test {
     pub run: Run,
     #[command(flatten)]
     pub filter: Filter,
+}
+
+#[derive(Args)]
+pub struct Explore {
+    #[command(flatten)]
+    pub test: Test,
+    /// How long to walk, as in 30s or 1h; confirming and shrinking what is found takes a few seconds more
+    #[arg(long, default_value = "60s", value_parser = walking_time)]
+    pub time: Duration,
+}
+
+fn walking_time(text: &str) -> Result<Duration, String> {
+    let time = humantime::parse_duration(text).map_err(|error| error.to_string())?;
+    let allowed = Duration::from_secs(1)..=Duration::from_secs(30 * 24 * 3600);
+    allowed.contains(&time).then_some(time).ok_or_else(|| "give a time from 1s to 30d".into())
 }
 
 #[derive(Args)]
@@ -154,6 +173,14 @@ pub enum ModelCommand {
         /// The time allowed for each proof
         #[arg(long, value_name = "SECONDS", default_value = "10")]
         timeout: NonZeroU16,
+    },
+    /// List every MUST and SHOULD of the RFCs, and whether the model checks it
+    Requirements {
+        #[command(flatten)]
+        model: ModelPaths,
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
     },
     /// Write out the built-in model's files, to read or to edit
     Files {

@@ -5,7 +5,7 @@ mod browse;
 mod embedded;
 mod failure;
 mod model;
-
+mod requirements;
 mod test;
 
 use std::process::ExitCode;
@@ -19,6 +19,7 @@ use failure::Failure;
 pub fn main() -> ExitCode {
     let status = match Arguments::parse().command {
         Command::Test(arguments) => test::test(&arguments),
+        Command::Explore(arguments) => test::explore(&arguments),
         Command::Replay(arguments) => test::replay(&arguments),
         Command::List(arguments) => browse::list(&arguments),
         Command::Explain(arguments) => browse::explain(&arguments),

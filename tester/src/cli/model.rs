@@ -21,6 +21,7 @@ pub fn load(paths: &[PathBuf]) -> Result<Arc<Model>, Failure> {
 pub fn run(command: &ModelCommand) -> Result<u8, Failure> {
     match command {
         ModelCommand::Check(model) => check(&load(&model.paths)?),
+        ModelCommand::Requirements { model, json } => super::requirements::run(&load(&model.paths)?, *json),
         ModelCommand::Prove { model, z3, timeout } => {
             let options = prove::Options {
                 z3: z3.clone(),

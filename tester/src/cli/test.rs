@@ -1,8 +1,9 @@
-//! `margay test` and `margay replay`.
+//! `margay test`, `explore` and `replay`.
 
 use std::io::{self, Write};
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
 use margay::implementation::{Implementation, Process};
@@ -15,7 +16,7 @@ use margay_models::tree::Scenario;
 use margay_models::{DEFAULT_PROTOCOL, Model, Source};
 use tokio::signal::unix::{SignalKind, signal};
 
-use super::arguments::{Replay, Run, Test};
+use super::arguments::{Explore, Replay, Run, Test};
 use super::block_on;
 use super::failure::{Failure, unless_closed};
 
@@ -23,10 +24,28 @@ const DEFAULT_ALPN: [&str; 2] = ["h3", "hq-interop"];
 /// Connections a second, to an address that may be someone else's.
 const GENTLE_RATE: u32 = 10;
 
+#[derive(Clone, Copy, PartialEq)]
+enum Job {
+    Test,
+    Explore(Duration),
+    Replay,
+}
+
 pub fn test(arguments: &Test) -> Result<u8, Failure> {
     let model = load(&arguments.run, Source::read_all(&arguments.run.model.paths)?)?;
     let cases = arguments.filter.select("case", model.cases(TESTER), |case| &case.name)?;
-    let results = block_on(run(&arguments.run, model, &cases, true))?;
+    let results = block_on(run(&arguments.run, model, &cases, Job::Test))?;
+    conclude(&arguments.run, results)
+}
+
+pub fn explore(Explore { test: arguments, time }: &Explore) -> Result<u8, Failure> {
+    let model = load(&arguments.run, Source::read_all(&arguments.run.model.paths)?)?;
+    let walks = Vec::from_iter(model.scenarios.iter().filter(|case| case.has_walk() && !case.perilous).cloned());
+    if walks.is_empty() {
+        return Err(Failure::Usage("the model has no scenario with a `walk`, which would say what to explore".into()));
+    }
+    let walks = arguments.filter.select("walk", walks, |case| &case.name)?;
+    let results = block_on(run(&arguments.run, model, &walks, Job::Explore(*time)))?;
     conclude(&arguments.run, results)
 }
 
@@ -39,7 +58,7 @@ pub fn replay(arguments: &Replay) -> Result<u8, Failure> {
     if cases.is_empty() {
         return Err(Failure::Usage(format!("{} holds no scenario", arguments.file.display())));
     }
-    let mut results = block_on(run(&arguments.run, model, &cases, false))?;
+    let mut results = block_on(run(&arguments.run, model, &cases, Job::Replay))?;
     // The file is its own counterexample, and a user may have edited it.
     let path = std::path::absolute(&arguments.file).unwrap_or_else(|_| arguments.file.clone());
     for finding in &mut results.findings {
@@ -54,7 +73,7 @@ fn load(arguments: &Run, sources: Vec<Source>) -> Result<Arc<Model>, Failure> {
     Ok(Arc::new(Model::load_or(implementation.as_ref().map_or(DEFAULT_PROTOCOL, |found| &found.protocol), sources)?))
 }
 
-async fn run(arguments: &Run, model: Arc<Model>, cases: &[Scenario], shrink: bool) -> Result<Results, Failure> {
+async fn run(arguments: &Run, model: Arc<Model>, cases: &[Scenario], job: Job) -> Result<Results, Failure> {
     protocol::check_fit(&model)?;
     let no_probe =
         || Failure::Usage("the model has no scenario named `probe`, to show whether the server is there".into());
@@ -86,9 +105,11 @@ async fn run(arguments: &Run, model: Arc<Model>, cases: &[Scenario], shrink: boo
     };
     let nearby = target.addresses.iter().all(|address| is_nearby(address.ip()));
     let rate = arguments.rate.map(u32::from).or((!nearby).then_some(GENTLE_RATE));
-    let options = Options { seed: arguments.seed, jobs: arguments.jobs.get().into(), rate, shrink };
+    let explore_for = if let Job::Explore(time) = job { Some(time) } else { None };
+    let (jobs, shrink) = (arguments.jobs.get().into(), job != Job::Replay);
+    let options = Options { seed: arguments.seed, jobs, rate, shrink, explore_for };
 
-    let bar = progress_bar(cases.len());
+    let bar = progress_bar(job, cases.len());
     let progress = |progress| match progress {
         Progress::Cases(done) => bar.set_position(done as u64),
         Progress::Shrinking => bar.set_message("shrinking"),
@@ -109,9 +130,12 @@ async fn run(arguments: &Run, model: Arc<Model>, cases: &[Scenario], shrink: boo
 }
 
 /// Drawn on a terminal only.
-fn progress_bar(cases: usize) -> ProgressBar {
-    let style = ProgressStyle::with_template("{bar:40} {pos}/{len} cases {msg}")
-        .unwrap_or_else(|_| ProgressStyle::default_bar());
+fn progress_bar(job: Job, cases: usize) -> ProgressBar {
+    let template = match job {
+        Job::Explore(_) => "{elapsed}: {pos} walks {msg}",
+        _ => "{bar:40} {pos}/{len} cases {msg}",
+    };
+    let style = ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar());
     ProgressBar::new(cases as u64).with_style(style)
 }
 

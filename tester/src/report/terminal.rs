@@ -91,6 +91,11 @@ impl Terminal<'_> {
             format!("{} connections, {} packets, {:.2} s", results.connections, results.packets, results.seconds);
         writeln!(out, "{DIM}{}{DIM:#}", printable(&format!("{server}{}{agreed}: {traffic}", results.target)))?;
 
+        let exercised = &results.exercised;
+        let (rules, requirements) =
+            (counted(exercised.rules.len(), "rule"), counted(exercised.requirements.len(), "requirement"));
+        writeln!(out, "{DIM}exercised {rules} and {requirements}{DIM:#}")?;
+
         let counts = Verdict::ALL.into_iter().map(|verdict| (verdict, results.count(verdict)));
         let counts =
             counts.filter(|(verdict, count)| *count > 0 || *verdict == Verdict::Fail).map(|(verdict, count)| {

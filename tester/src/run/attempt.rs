@@ -74,7 +74,7 @@ impl<'c> Trial<'c> {
 
     pub async fn open(&mut self) -> Result<Script<'c>, Conclusion> {
         match Session::open(self.context, self.care).await {
-            Ok(session) => Ok(Script::new(session, &self.case.name)),
+            Ok(session) => Ok(Script::new(session, self.case)),
             Err(halt) => Err(self.untested(halt.into())),
         }
     }

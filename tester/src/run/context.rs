@@ -24,6 +24,8 @@ pub(super) struct Context {
     pub dial: Dialer,
     pub address: Cell<SocketAddr>,
     pub seed: u64,
+    /// When walks are cut short, and no more cases start.
+    pub deadline: Cell<Option<Instant>>,
     /// The least time between two connections.
     spacing: Duration,
     next_start: Cell<Instant>,
@@ -57,6 +59,7 @@ impl Context {
             dial,
             address: address.into(),
             seed,
+            deadline: Cell::default(),
             spacing: rate.map_or(Duration::ZERO, |rate| Duration::from_secs(1) / rate.max(1)),
             next_start: Instant::now().into(),
             busy: Semaphore::new((BUSY_CONNECTIONS * MAX_STRETCH) as usize),
@@ -80,6 +83,10 @@ impl Context {
         }
         self.connections.update(|count| count + 1);
         permit
+    }
+
+    pub fn is_late(&self) -> bool {
+        self.deadline.get().is_some_and(|deadline| Instant::now() > deadline)
     }
 
     pub fn note_negotiated(&self, terms: Vec<(&str, String)>, is_probe: bool) {

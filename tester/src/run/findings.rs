@@ -1,10 +1,10 @@
 //! Gathers the faults of all cases into findings: one for each thing that is wrong.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use futures_util::future::join_all;
-use margay_models::tree::{Scenario, StepKind};
+use margay_models::tree::{Scenario, StepKind, Strength};
 
 use super::context::Context;
 use super::fault::{Fault, Subject};
@@ -12,13 +12,14 @@ use super::rounds::Outcomes;
 use super::shrink::shrink;
 use super::tries::Tried;
 use super::wording::finding;
-use crate::results::{CaseResult, Finding, Verdict};
+use crate::results::{CaseResult, Exercised, Finding, Verdict};
 
 pub(super) struct Findings<'a> {
     context: &'a Context,
     /// What the server does even on the plainest connection.
     probe: Tried,
-    cases: Outcomes<'a>,
+    cases: Vec<(Scenario, Tried)>,
+    exercised: Exercised,
     /// By subject, and by scenario where the subject does not tell faults apart.
     groups: BTreeMap<(Subject, String), Group>,
 }
@@ -27,23 +28,47 @@ pub(super) struct Findings<'a> {
 struct Group {
     /// The worst of them, and of those the simplest.
     fault: Fault,
-    cases: Vec<String>,
+    cases: BTreeSet<String>,
 }
 
 impl<'a> Findings<'a> {
     pub fn new(context: &'a Context, probe: Tried) -> Self {
         let faults: Vec<Fault> = probe.faults().cloned().collect();
-        let mut findings = Findings { context, probe, cases: Vec::new(), groups: BTreeMap::new() };
+        let mut findings =
+            Findings { context, probe, cases: Vec::new(), exercised: Exercised::default(), groups: BTreeMap::new() };
         faults.iter().for_each(|fault| findings.file(fault, None));
         findings
     }
 
-    pub fn add(&mut self, mut outcomes: Outcomes<'a>) {
+    pub fn add(&mut self, mut outcomes: Outcomes) {
         outcomes.sort_by_key(|(case, _)| &case.name);
         for (case, tried) in outcomes {
             tried.faults().for_each(|fault| self.file(fault, Some(case)));
-            self.cases.push((case, tried));
+            self.note_exercised(case, &tried);
+            self.cases.push((case.clone(), tried));
         }
+    }
+
+    /// A rule is exercised where the server kept it or broke it, or where its answer to our breach was judged.
+    fn note_exercised(&mut self, case: &Scenario, tried: &Tried) {
+        let (model, Exercised { rules, requirements }) = (&self.context.model, &mut self.exercised);
+        let judged = !matches!(tried.result.verdict, Verdict::Skipped | Verdict::Inconclusive);
+        let own = tried.kept.iter().copied().chain(tried.sightings.iter().filter_map(|fault| fault.subject.rule()));
+        let own = own.map(|rule| &model[rule]).filter(|rule| rule.strength != Strength::May);
+        let (own, answered) = (Vec::from_iter(own), case.broken_rule().filter(|_| judged).map(|rule| &model[rule]));
+
+        let duties = answered.iter().flat_map(|rule| &rule.duty).flat_map(|duty| &duty.answers.cites);
+        let cites = own.iter().flat_map(|rule| &rule.cites).chain(duties).chain(case.cites.iter().filter(|_| judged));
+        requirements.extend(cites.filter(|cite| cite.sentence.is_some()).map(ToString::to_string));
+        rules.extend(own.into_iter().chain(answered).map(|rule| rule.name.clone()));
+    }
+
+    /// The verdicts of the cases that were added since the last call.
+    pub fn take_verdicts(&mut self) -> Vec<CaseResult> {
+        let mut cases: Vec<CaseResult> = self.cases.iter().map(|(case, tried)| self.verdict_of(case, tried)).collect();
+        cases.sort_by(|a, b| a.id.cmp(&b.id));
+        self.cases.clear();
+        cases
     }
 
     fn is_habitual(&self, fault: &Fault) -> bool {
@@ -54,7 +79,7 @@ impl<'a> Findings<'a> {
         // Refusals of different traffic are different faults, unless any traffic at all is refused.
         let alone = fault.subject.rule().is_none() && !self.is_habitual(fault);
         let key = (fault.subject, if alone { fault.scenario.name.clone() } else { String::new() });
-        let group = self.groups.entry(key).or_insert_with(|| Group { fault: fault.clone(), cases: Vec::new() });
+        let group = self.groups.entry(key).or_insert_with(|| Group { fault: fault.clone(), cases: BTreeSet::new() });
         let rank = |Fault { verdict, scenario, .. }: &Fault| {
             (
                 Reverse(*verdict),
@@ -74,15 +99,16 @@ impl<'a> Findings<'a> {
         join_all(living.map(async |group| group.fault = shrink(self.context, group.fault.clone()).await)).await;
     }
 
-    pub fn conclude(mut self, deaths: Vec<Fault>) -> (Vec<CaseResult>, Vec<Finding>) {
+    pub fn add_deaths(&mut self, deaths: &[Fault]) {
         deaths.iter().for_each(|fault| self.file(fault, None));
-        let mut cases: Vec<CaseResult> = self.cases.iter().map(|(case, tried)| self.verdict_of(case, tried)).collect();
-        cases.sort_by(|a, b| a.id.cmp(&b.id));
+    }
 
+    pub fn conclude(self) -> (Vec<Finding>, Exercised) {
         let groups = merge_alike(self.groups.into_values()).into_iter();
-        let mut findings: Vec<_> = groups.map(|group| finding(&self.context.model, group.fault, group.cases)).collect();
+        let mut findings: Vec<_> =
+            groups.map(|group| finding(&self.context.model, group.fault, Vec::from_iter(group.cases))).collect();
         findings.sort_by(|a, b| (b.verdict, &a.rule).cmp(&(a.verdict, &b.rule)));
-        (cases, findings)
+        (findings, self.exercised)
     }
 
     /// A case's own verdict, or that of a worse fault which it saw and which belongs to it.

@@ -7,6 +7,7 @@
 mod attempt;
 mod context;
 mod demand;
+mod explore;
 mod fault;
 mod fences;
 mod findings;

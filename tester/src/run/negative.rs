@@ -71,7 +71,13 @@ pub(super) async fn run(
     attempt.heard |= other.heard;
     attempt.unreachable |= other.unreachable;
     attempt.met_silence |= other.met_silence;
-    Attempt { conclusion: provoked.map_or_else(|early| early, |provoked| conclude(provoked, twin)), ..attempt }
+    let conclusion = match (provoked, twin) {
+        (Ok(provoked), twin) => conclude(provoked, twin),
+        // No other case sends what this walk did.
+        (Err(_), Err(fault @ Conclusion::Faulty(_))) if case.has_walk() => fault,
+        (Err(early), _) => early,
+    };
+    Attempt { conclusion, ..attempt }
 }
 
 fn conclude(provoked: Provoked, twin: Result<Uptake, Conclusion>) -> Conclusion {

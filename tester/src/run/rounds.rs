@@ -56,7 +56,7 @@ impl<'a> Rounds<'a> {
         self.hopeless.is_none()
     }
 
-    /// Gives every case a verdict.
+    /// Gives a verdict to every case that there is time for.
     pub async fn run(&mut self, mut waiting: Vec<&'a Scenario>, jobs: usize) -> Outcomes<'a> {
         let mut done = Vec::new();
         while self.is_alive()
@@ -93,8 +93,9 @@ impl<'a> Rounds<'a> {
             waiting.append(&mut suspects);
             done.extend(killers);
         }
-        let reason = self.hopeless.as_deref().unwrap_or_default();
-        done.extend(waiting.into_iter().map(|case| (case, Tried::untried(case, reason))));
+        if let Some(reason) = &self.hopeless {
+            done.extend(waiting.into_iter().map(|case| (case, Tried::untried(case, reason))));
+        }
         self.finished += done.len();
         done
     }
@@ -124,7 +125,7 @@ impl<'a> Rounds<'a> {
         };
         let (started, ended) = (Cell::new(0), RefCell::new(Vec::new()));
         let one = async |(index, case): (usize, &&'a Scenario)| {
-            if death.borrow().is_some() {
+            if death.borrow().is_some() || context.is_late() {
                 return;
             }
             started.set(index + 1);

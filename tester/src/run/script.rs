@@ -6,7 +6,7 @@ use std::time::Duration;
 use margay_models::Event;
 use margay_models::generate::{Generator, Walk};
 use margay_models::run::Overflow;
-use margay_models::tree::{ActionId, Choices, Expr, Freedom, Pattern, RuleId, Step, StepKind, Value};
+use margay_models::tree::{ActionId, Choices, Expr, Freedom, Pattern, RuleId, Scenario, Step, StepKind, Value};
 use margay_shims::Refusal;
 use rustc_hash::FxBuildHasher;
 
@@ -63,8 +63,9 @@ pub(super) struct Script<'c> {
 }
 
 impl<'c> Script<'c> {
-    pub fn new(session: Session<'c>, name: &str) -> Script<'c> {
-        let walk = Walk::new(FxBuildHasher.hash_one((session.context.seed, name)));
+    pub fn new(session: Session<'c>, case: &Scenario) -> Script<'c> {
+        let texts = Vec::from_iter(case.steps.iter().map(|step| &step.text));
+        let walk = Walk::new(FxBuildHasher.hash_one((session.context.seed, &case.name, texts)));
         Script { session, played: Vec::new(), chosen: None, locals: Vec::new(), walk, steps_taken: 0 }
     }
 
@@ -222,6 +223,9 @@ impl<'c> Script<'c> {
         let settle = settle.map(|id| Step { kind: StepKind::Act(ActionId(id), Vec::new()), text: "settle;".into() });
         let (length, mut sent) = (self.value(length)?.min(MAX_STEPS as u64), 0);
         for turn in 0..length {
+            if sent > 0 && self.session.context.is_late() {
+                break;
+            }
             if let Some(settle) = settle.as_ref().filter(|_| turn % WALK_STRIDE == 0) {
                 // Twice, since what the peer's application makes of the events may come after their acknowledgment.
                 for _ in 0..2 {

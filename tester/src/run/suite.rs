@@ -1,6 +1,8 @@
 //! A whole run: reach the server, run the cases, shrink what they found, and run the perilous ones.
 
+use std::cell::Cell;
 use std::sync::Arc;
+use std::time::Duration;
 
 use margay_models::Model;
 use margay_models::tree::Scenario;
@@ -8,11 +10,17 @@ use tokio::time::Instant;
 
 use super::Server;
 use super::context::Context;
+use super::explore::Explorer;
 use super::findings::Findings;
 use super::rounds::Rounds;
 use super::tries::Tried;
 use crate::protocol::Dialer;
-use crate::results::{FORMAT, Results};
+use crate::results::{CaseResult, FORMAT, Results};
+
+/// Only the findings outlive a round, so that memory stays flat.
+const WALKS_IN_A_ROUND: usize = 1024;
+
+type Tested<'c> = Result<(Vec<CaseResult>, Findings<'c>), String>;
 
 #[derive(Debug, Clone)]
 pub struct Options {
@@ -22,6 +30,8 @@ pub struct Options {
     /// The most connections to open in a second.
     pub rate: Option<u32>,
     pub shrink: bool,
+    /// Instead of running the cases, which must be walks, mixes them for this long.
+    pub explore_for: Option<Duration>,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -48,7 +58,7 @@ pub fn probe_of(model: &Model) -> Option<&Scenario> {
 
 impl Suite<'_> {
     pub async fn run(self, server: &mut Server) -> Results {
-        let (start, Options { seed, jobs, rate, shrink }) = (Instant::now(), self.options);
+        let (start, Options { seed, rate, .. }) = (Instant::now(), self.options.clone());
         let mut results = Results {
             format: FORMAT,
             margay: env!("CARGO_PKG_VERSION").into(),
@@ -59,30 +69,18 @@ impl Suite<'_> {
         let Some(address) = server.addresses().first().copied() else {
             return Results { error: Some("the server has no address".into()), ..results };
         };
-        let context = Context::new(self.model, self.dial, address, seed, rate);
+        let context = Context::new(self.model.clone(), self.dial.clone(), address, seed, rate);
         let tested = async {
             server.reach(&context, self.probe).await?;
-            let mut rounds = Rounds::new(&context, server, self.probe, self.progress);
-            let (perilous, ordinary): (Vec<_>, Vec<_>) = self.cases.iter().partition(|case| case.perilous);
-            // The cases do not wait for the probe, but they count for nothing if no connection can be established.
-            let ordinary = async { Ok(rounds.run(ordinary, jobs).await) };
-            let (probed, outcomes) = tokio::try_join!(establish(&context, self.probe), ordinary)?;
-
-            let mut findings = Findings::new(&context, probed);
-            findings.add(outcomes);
-            if shrink && rounds.is_alive() {
-                (self.progress)(Progress::Shrinking);
-                findings.shrink().await;
+            match self.options.explore_for {
+                Some(time) => self.explore(&context, server, start + time).await,
+                None => self.test(&context, server).await,
             }
-            if !perilous.is_empty() {
-                // No case is to be blamed for a death that came before it.
-                rounds.run(Vec::new(), 1).await;
-                findings.add(rounds.run(perilous, 1).await);
-            }
-            Ok(findings.conclude(rounds.unexplained))
         };
         match tested.await {
-            Ok(concluded) => (results.cases, results.findings) = concluded,
+            Ok((cases, findings)) => {
+                (results.cases, (results.findings, results.exercised)) = (cases, findings.conclude())
+            }
             Err(error) => results.error = Some(error),
         }
         Results {
@@ -93,6 +91,59 @@ impl Suite<'_> {
             packets: context.packets.get(),
             frames: context.frames.get(),
             ..results
+        }
+    }
+
+    async fn test<'c>(&self, context: &'c Context, server: &mut Server) -> Tested<'c> {
+        let mut rounds = Rounds::new(context, server, self.probe, self.progress);
+        let (perilous, ordinary): (Vec<_>, Vec<_>) = self.cases.iter().partition(|case| case.perilous);
+        // The cases do not wait for the probe, but they count for nothing if no connection can be established.
+        let ordinary = async { Ok(rounds.run(ordinary, self.options.jobs).await) };
+        let (probed, outcomes) = tokio::try_join!(establish(context, self.probe), ordinary)?;
+
+        let mut findings = Findings::new(context, probed);
+        findings.add(outcomes);
+        if rounds.is_alive() {
+            self.shrink(&mut findings).await;
+        }
+        if !perilous.is_empty() {
+            // No case is to be blamed for a death that came before it.
+            rounds.run(Vec::new(), 1).await;
+            findings.add(rounds.run(perilous, 1).await);
+        }
+        findings.add_deaths(&rounds.unexplained);
+        Ok((findings.take_verdicts(), findings))
+    }
+
+    async fn explore<'c>(&self, context: &'c Context, server: &mut Server, deadline: Instant) -> Tested<'c> {
+        let mut findings = Findings::new(context, establish(context, self.probe).await?);
+        let mut explorer = Explorer::new(&self.model, self.cases, self.probe, self.options.seed);
+        let (mut alive, before) = (true, Cell::new(0));
+        let progress = |progress| {
+            if let Progress::Cases(done) = progress {
+                (self.progress)(Progress::Cases(before.get() + done));
+            }
+        };
+        context.deadline.set(Some(deadline));
+        while alive && !context.is_late() {
+            let cases = Vec::from_iter(std::iter::from_fn(|| explorer.next_case()).take(WALKS_IN_A_ROUND));
+            let mut rounds = Rounds::new(context, server, self.probe, &progress);
+            findings.add(rounds.run(cases.iter().collect(), self.options.jobs).await);
+            findings.add_deaths(&rounds.unexplained);
+            findings.take_verdicts().into_iter().for_each(|result| explorer.count(result));
+            before.update(|count| count + cases.len());
+            alive = rounds.is_alive();
+        }
+        if alive {
+            self.shrink(&mut findings).await;
+        }
+        Ok((explorer.results(), findings))
+    }
+
+    async fn shrink(&self, findings: &mut Findings<'_>) {
+        if self.options.shrink {
+            (self.progress)(Progress::Shrinking);
+            findings.shrink().await;
         }
     }
 }

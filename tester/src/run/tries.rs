@@ -44,7 +44,7 @@ impl Tried {
     async fn go_on(context: &Context, case: &Scenario, mut attempts: Vec<Attempt>) -> Tried {
         // A walk would choose otherwise the next time, so what it sent is what is tried again.
         let unproven = attempts[0].faults().find(|fault| !matches!(fault.subject, Subject::Sent(_)));
-        let again = match unproven.filter(|_| case.broken_rule().is_none()) {
+        let again = match unproven {
             Some(fault) if case.has_walk() => Scenario { name: case.name.clone(), ..fault.scenario.clone() },
             _ => case.clone(),
         };
