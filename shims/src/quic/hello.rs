@@ -4,7 +4,6 @@
 //! way to the wire and once on the way into the transcript hash, so the handshake can still complete.
 
 use std::sync::LazyLock;
-use std::time::Duration;
 
 use margay_models::tree::IntWire::BigEndian;
 use rustls::crypto::hash::{Context, Hash, HashAlgorithm, Output};
@@ -190,13 +189,13 @@ impl ActiveKeyExchange for ReservedGroup {
     }
 }
 
-/// Ahead by more than a server allows for a ticket's age, and by less than a ticket lives.
+/// A clock that stands still. rustls counts in whole seconds, so a running one may overstate a ticket's age.
 #[derive(Debug)]
-pub struct FastClock;
+pub struct Stopped(pub UnixTime);
 
-impl TimeProvider for FastClock {
+impl TimeProvider for Stopped {
     fn current_time(&self) -> Option<UnixTime> {
-        Some(UnixTime::since_unix_epoch(Duration::from_secs(UnixTime::now().as_secs() + 200)))
+        Some(self.0)
     }
 }
 

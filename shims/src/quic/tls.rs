@@ -1,6 +1,7 @@
 //! The TLS handshake, run by rustls, which hands over its secrets through a key log.
 
 use std::sync::{Arc, LazyLock, Mutex, PoisonError};
+use std::time::Duration;
 
 use margay_models::Side;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
@@ -12,8 +13,11 @@ use rustls::sign::{CertifiedKey, SingleCertAndKey};
 use rustls::{ClientConfig, DigitallySignedStruct, Error, KeyLog, KeyLogFile, ServerConfig, SignatureScheme};
 
 use super::endpoint::Settings;
-use super::hello::{Edits, FastClock, GREASE, ReservedGroup, edit, editing_suites};
+use super::hello::{Edits, GREASE, ReservedGroup, Stopped, TRANSPORT_PARAMETERS, edit, editing_suites};
 use super::{Level, Suite};
+
+/// More than a server allows a ticket's age to be off, and less than a ticket lives.
+const STALENESS: Duration = Duration::from_secs(200);
 
 /// ring's algorithms. They include no post-quantum key share, so a ClientHello fits one small datagram.
 #[allow(deprecated, reason = "rustls steers towards post-quantum key exchange, which test traffic has no need of")]
@@ -58,6 +62,14 @@ pub(super) struct Offer {
     pub edits: Edits,
 }
 
+impl Offer {
+    /// Whether no sound answer to it exists, so that TLS will refuse a server that goes on.
+    pub fn is_hopeless(&self) -> bool {
+        let Edits { parameters_in, offers_tls13, .. } = self.edits;
+        parameters_in != TRANSPORT_PARAMETERS || !offers_tls13 || matches!(self.alpn, Alpn::Reserved)
+    }
+}
+
 /// A connection's configuration, which holds the tickets that the next one may use.
 #[derive(Clone)]
 pub(super) enum Tickets {
@@ -87,7 +99,8 @@ fn configure(settings: &Settings, offer: &Offer) -> Result<Tickets, Error> {
         config.max_early_data_size = u32::MAX;
         return Ok(Tickets::Server(config));
     }
-    let builder = ClientConfig::builder_with_provider(provider.clone()).with_protocol_versions(&versions)?;
+    let clock = Arc::new(Stopped(UnixTime::now()));
+    let builder = ClientConfig::builder_with_details(provider.clone(), clock).with_protocol_versions(&versions)?;
     let builder = builder.dangerous().with_custom_certificate_verifier(Arc::new(AnyCertificate(provider)));
     Ok(Tickets::Client(match resolver {
         Some(resolver) => builder.with_client_cert_resolver(resolver),
@@ -111,8 +124,9 @@ impl Tls {
             Tickets::Client(mut config) => {
                 (config.alpn_protocols, config.key_log) = (alpn, secrets.clone());
                 config.enable_early_data = offer.early_data;
-                if offer.stale {
-                    config.time_provider = Arc::new(FastClock);
+                if let Some(issued) = config.time_provider.current_time().filter(|_| offer.stale) {
+                    let later = Duration::from_secs(issued.as_secs()) + STALENESS;
+                    config.time_provider = Arc::new(Stopped(UnixTime::since_unix_epoch(later)));
                 }
                 ClientConnection::new(config.into(), Version::V1, settings.server_name.clone(), parameters)?.into()
             }

@@ -65,7 +65,7 @@ vocabulary! {
     initial_packet { token, spoilt }
     zero_rtt_packet {}
     handshake_packet {}
-    short_packet { generation, spin }
+    short_packet { generation, spin, challenges }
 
     frame { level, packet, datagram_size, path, long_type, truncated }
     padding { length }

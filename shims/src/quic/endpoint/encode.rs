@@ -168,7 +168,8 @@ impl Endpoint {
         if level == Level::OneRtt {
             let wanted = field(words.short_packet.generation);
             form.generation = self.update_keys_for(wanted).map(|newest| wanted.clamp(newest.saturating_sub(1), newest));
-            (form.spin, form.canary) = (field(words.short_packet.spin) == 1, field(w.empty) == 0);
+            form.spin = field(words.short_packet.spin) == 1;
+            form.canary = field(w.empty) == 0 && field(words.short_packet.challenges) == 1;
         } else {
             form.version = Some(known_version(field(words.long_packet.version))?);
             form.scid = Some(bytes(words.long_packet.scid));

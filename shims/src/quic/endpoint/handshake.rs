@@ -36,6 +36,8 @@ pub(super) struct Progress {
     /// The Source Connection ID and token of a Retry that waits to be followed.
     retry: Option<(Vec<u8>, Vec<u8>)>,
     pub retried: bool,
+    /// TLS has refused the answer to a hopeless offer. Fences still show whether the server closes.
+    given_up: bool,
     /// The version of the first packet, and the one in use.
     pub original: Version,
     pub version: Version,
@@ -109,7 +111,7 @@ impl Endpoint {
     pub(super) fn awaited_in_handshake(&self) -> Option<&'static str> {
         match self.progress.goal {
             Goal::Nothing => None,
-            _ if self.progress.holds_retry() => None,
+            _ if self.progress.holds_retry() || self.progress.given_up => None,
             _ if !self.progress.heard => Some("an answer to the first Initial"),
             _ if !self.tls.as_ref().is_some_and(Tls::is_complete) => Some("the rest of the handshake"),
             Goal::Confirmed if !self.progress.confirmed => Some("HANDSHAKE_DONE"),
@@ -157,7 +159,10 @@ impl Endpoint {
             if !bytes.is_empty()
                 && let (false, Err(error)) = (tls.is_complete(), tls.read(level, bytes))
             {
-                return self.stick(format!("the TLS handshake failed: {error}"));
+                if !self.offer.is_hopeless() {
+                    return self.stick(format!("the TLS handshake failed: {error}"));
+                }
+                self.progress.given_up = true;
             }
         }
         let confirms = self.side == Side::Server && tls.is_complete() && !self.progress.confirmed;

@@ -138,6 +138,7 @@ impl Endpoint {
             // New keys may open packets that were waiting.
             self.run_tls(io);
         }
+        self.settling = self.settling && self.outbox.has_unacknowledged(self.progress.confirmed);
     }
 
     fn before_hello(&self, what: &str) -> Result<(), Refusal> {
@@ -196,7 +197,7 @@ impl Shim for Endpoint {
             ("split_crypto", [size, backwards]) => self.progress.split = Some((*size as usize, *backwards == 1)),
             _ => return Err(Refusal(format!("the QUIC shim has no action `{action}` with these arguments"))),
         }
-        Ok(["hello", "handshake", "settle", "request"].contains(&action))
+        Ok(["hello", "handshake", "settle"].contains(&action))
     }
 
     fn send(&mut self, event: &Event, blobs: &Blobs) -> Result<(), Refusal> {
