@@ -1,5 +1,9 @@
 mod cli;
 
+// Loading the model is mostly allocation, and takes half as long with this.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> std::process::ExitCode {
     cli::main()
 }

@@ -61,6 +61,8 @@ pub struct CaseResult {
     pub verdict: Verdict,
     pub reason: String,
     pub tries: usize,
+    /// From the start of its first try to the end of its last.
+    pub seconds: f64,
 }
 
 /// One fault, however many cases showed it.

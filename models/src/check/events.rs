@@ -17,8 +17,18 @@ impl<'a> Checker<'a> {
             let find = |name: &Option<Name>| name.as_ref().map(|name| self.events.find(name)).transpose();
             let (parent, container) = (find(&syntax.parent)?, find(&syntax.container)?);
             let tag = syntax.tag.as_ref().map(|tag| self.number(tag)).transpose()?;
-            let (name, fields, transitions) = (syntax.name.text.clone(), Vec::new(), Vec::new());
-            let event = EventType { name, parent, container, concrete: true, tag, fields, inherited: 0, transitions };
+            let (name, (fields, transitions, by_sender)) = (syntax.name.text.clone(), Default::default());
+            let event = EventType {
+                name,
+                parent,
+                container,
+                concrete: true,
+                tag,
+                fields,
+                inherited: 0,
+                transitions,
+                by_sender,
+            };
             self.model.events.push(event);
         }
         let mut order = Vec::new();

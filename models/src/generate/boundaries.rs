@@ -86,9 +86,9 @@ impl Knob {
         let (mut positions, mut values) = (Vec::new(), Vec::new());
         if self.domain.ty == Type::Int || self.domain.ty == Type::Bytes {
             let mut visited: Vec<&Expr> = Vec::new();
-            for expr in exprs {
+            for expr in exprs.iter().filter(|expr| self.moves(expr)) {
                 expr.visit(&mut |node| {
-                    if self.moves(node) && !visited.iter().any(|seen| std::ptr::eq(&***seen, &**node)) {
+                    if self.moves(node) && !visited.contains(&node) {
                         visited.push(node);
                         self.inspect(node, event, monitor, &mut positions, &mut values);
                     }
@@ -123,7 +123,7 @@ impl Knob {
             }
             Kind::Read(var, key) | Kind::Has(var, key) => {
                 let (Some(part), Ok(current)) = (key.iter().position(is_field), frame.key(key)) else { return };
-                let alike = |other: &&[u64; 3]| (0..key.len()).all(|i| i == part || other[i] == current[i]);
+                let alike = |other: &[u64; 3]| (0..key.len()).all(|i| i == part || other[i] == current[i]);
                 let mut known: Vec<u64> =
                     frame.state(*var).keys(var.index).filter(alike).map(|key| key[part]).collect();
                 known.sort_unstable();

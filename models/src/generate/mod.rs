@@ -118,7 +118,7 @@ impl Generator<'_> {
         let frame = self.monitor.frame(self.from).on(event);
         let mut hasher = FxHasher::default();
         event.kind.hash(&mut hasher);
-        for transition in &frame.model[event.kind].transitions {
+        for transition in frame.model[event.kind].transitions_from(self.from) {
             for check in &transition.checks {
                 frame.holds(&check.when).ok().hash(&mut hasher);
                 check.guard.visit(&mut |node| boundaries::ordering(&frame, node).hash(&mut hasher));

@@ -74,7 +74,7 @@ impl<'a> Search<'a> {
         let frame = self.monitor.frame(event.from).on(event);
         let holds = |expr| frame.holds(expr).unwrap_or(false);
         let mut exprs = Vec::new();
-        for transition in &model[event.kind].transitions {
+        for transition in model[event.kind].transitions_from(event.from) {
             for check in &transition.checks {
                 if (holds(&check.when) && !holds(&check.guard)) != (Some(check.rule) == self.target) {
                     exprs.extend([&check.guard, &check.when]);
@@ -122,8 +122,10 @@ impl<'a> Search<'a> {
     pub fn scatter(&mut self, mut event: Event, rng: &mut impl Rng) -> Event {
         let model = self.monitor.model().clone();
         let declared = &model[event.kind];
-        let notes = declared.transitions.iter().flat_map(|transition| &transition.notes).map(|note| &note.when);
-        let exprs: Vec<&Expr> = declared.checks().map(|check| &check.guard).chain(notes).collect();
+        let transitions = declared.transitions_from(event.from).iter();
+        let notes = transitions.clone().flat_map(|transition| &transition.notes).map(|note| &note.when);
+        let guards = transitions.flat_map(|transition| &transition.checks).map(|check| &check.guard);
+        let exprs: Vec<&Expr> = guards.chain(notes).collect();
         for knob in self.knobs.iter().filter(|knob| knob.index >= declared.inherited) {
             let bits = u64::BITS - knob.last_position().leading_zeros();
             let value = match rng.random_range(0..5) {

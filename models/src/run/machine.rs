@@ -4,11 +4,10 @@ use std::marker::PhantomData;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use smallvec::SmallVec;
 
 use super::{Entry, Frame, Key, Overflow, State};
 use crate::Side;
-use crate::tree::{Change, Claim, Holds, MAX_KEY_PARTS, MachineId, Model, Transition, Type, VarId};
+use crate::tree::{Change, Claim, Expr, Holds, MAX_KEY_PARTS, MachineId, Model, Transition, Type, VarId};
 
 /// An invariant whose parameters have at most this many combinations of values is checked for all of them.
 const FEW_COMBINATIONS: u64 = 1024;
@@ -93,7 +92,7 @@ pub enum Fault {
 pub struct Plan {
     identity: u64,
     version: u64,
-    pub(super) writes: SmallVec<[(usize, Key, Change<u64>); 4]>,
+    pub(super) writes: Vec<(usize, Key, Change<u64>)>,
     /// The obligations, by variable and key, that the writes end without their being met.
     pub(super) cancelled: Vec<(usize, Key)>,
 }
@@ -101,33 +100,42 @@ pub struct Plan {
 impl Plan {
     /// A plan that changes nothing.
     pub fn idle(state: &State) -> Plan {
-        Plan { identity: state.identity, version: state.version, writes: SmallVec::new(), cancelled: Vec::new() }
+        Plan { identity: state.identity, version: state.version, writes: Vec::new(), cancelled: Vec::new() }
     }
 
     /// What the transition does on the frame's event, if its checks pass.
     pub fn new(transition: &Transition, frame: &Frame) -> Result<Plan, Overflow> {
         let mut plan = Plan::idle(&frame.states[transition.machine.0 - frame.first_machine]);
+        plan.fill(transition, frame).map(|()| plan)
+    }
+
+    /// Becomes `Plan::new(transition, frame)`, in the memory that it has.
+    pub(super) fn fill(&mut self, transition: &Transition, frame: &Frame) -> Result<(), Overflow> {
+        let state = &frame.states[transition.machine.0 - frame.first_machine];
+        (self.identity, self.version) = (state.identity, state.version);
+        self.writes.clear();
+        self.cancelled.clear();
+        let mut last: Option<(&Expr, bool)> = None;
         for update in &transition.updates {
-            if !frame.holds(&update.when)? {
+            let applies = match last {
+                Some((when, applies)) if when.is_same(&update.when) => applies,
+                _ => frame.holds(&update.when)?,
+            };
+            last = Some((&update.when, applies));
+            if !applies {
                 continue;
             }
-            let change = match &update.change {
-                Change::Set(value) => Change::Set(frame.eval(value)?),
-                Change::Delete => Change::Delete,
-                Change::Clear => Change::Clear,
-                Change::InsertRange(low, high) => Change::InsertRange(frame.eval(low)?, frame.eval(high)?),
-                Change::RemoveRange(low, high) => Change::RemoveRange(frame.eval(low)?, frame.eval(high)?),
-            };
+            let change = update.change.try_map(|value| frame.eval(value))?;
             if let (Change::Set(value), Holds::Value { domain, .. }) = (change, frame.model[update.var].holds)
                 && !domain.admits(value)
             {
                 return Err(Overflow);
             }
             let key = frame.key(&update.key)?;
-            plan.writes.push((update.var.index, key, change));
-            plan.cancelled.extend(update.cancels.then_some((update.var.index, key)));
+            self.writes.push((update.var.index, key, change));
+            self.cancelled.extend(update.cancels.then_some((update.var.index, key)));
         }
-        Ok(plan)
+        Ok(())
     }
 
     /// A copy of `state` with the changes made. Nothing is checked, so it comes with no token.

@@ -4,6 +4,7 @@ mod eval;
 mod machine;
 mod monitor;
 mod state;
+mod store;
 
 pub use eval::{Frame, Overflow};
 pub use machine::{Established, Fault, Invariant, LoadedMachine, Plan, VerifiedStateMachine};

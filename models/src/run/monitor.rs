@@ -130,7 +130,7 @@ impl Monitor {
     pub fn assess(&self, event: &Event) -> Result<Assessment, Overflow> {
         let frame = self.frame(event.from).on(event);
         let mut assessment = Assessment::default();
-        for transition in &self.model[event.kind].transitions {
+        for transition in self.model[event.kind].transitions_from(event.from) {
             for check in &transition.checks {
                 if frame.holds(&check.when)? && !frame.holds(&check.guard)? {
                     assessment.broken.push(check.rule);
@@ -155,24 +155,32 @@ impl Monitor {
         self.dropped = self.dropped.filter(|_| carried);
 
         let mut judgement = Judgement::default();
-        let mut plans = std::mem::take(&mut self.plans);
+        // The first `planned` are this event's; the others are kept for their memory.
+        let (mut plans, mut planned) = (std::mem::take(&mut self.plans), 0);
         let mut stalled = Vec::new();
-        for transition in &model[event.kind].transitions {
+        for transition in model[event.kind].transitions_from(event.from) {
             let overflow = |Overflow| Fault::Overflow(model[transition.machine].name.clone());
             let moves = !carried && self.check(transition, event, &mut judgement).map_err(overflow)?;
-            match Plan::new(transition, &self.frame(event.from).on(event)) {
-                Ok(plan) if plan.writes.is_empty() => {}
-                Ok(plan) if moves => plans.push((transition.machine, plan)),
+            if transition.updates.is_empty() {
+                continue;
+            }
+            if planned == plans.len() {
+                plans.push((transition.machine, Plan::idle(&self.states[transition.machine.0])));
+            }
+            let (machine, plan) = &mut plans[planned];
+            match plan.fill(transition, &self.frame(event.from).on(event)) {
+                Ok(()) if plan.writes.is_empty() => {}
+                Ok(()) if moves => (*machine, planned) = (transition.machine, planned + 1),
                 Err(error) if moves => return Err(overflow(error)),
                 _ => stalled.push(transition.machine),
             }
         }
         let legal = judgement.violations.is_empty();
-        for (machine, plan) in plans.drain(..) {
-            self.track_obligations(machine, &plan, legal.then_some(now));
+        for (machine, plan) in &plans[..planned] {
+            self.track_obligations(*machine, plan, legal.then_some(now));
             let token = self.tokens[machine.0].take().ok_or(Fault::Mismatch)?;
-            let loaded = LoadedMachine::new(&model, machine);
-            self.tokens[machine.0] = Some(loaded.advance(&mut self.states[machine.0], token, &plan)?);
+            let loaded = LoadedMachine::new(&model, *machine);
+            self.tokens[machine.0] = Some(loaded.advance(&mut self.states[machine.0], token, plan)?);
         }
         self.plans = plans;
         self.lose_track_of(stalled);

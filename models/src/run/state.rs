@@ -4,10 +4,10 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use rangemap::RangeSet;
-use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::Overflow;
+use super::store::Store;
 use crate::tree::{Change, MAX_KEY_PARTS};
 
 /// A key, with zeros for the parts that it lacks.
@@ -32,14 +32,6 @@ pub enum Entry {
     Ranges(Vec<Range<u64>>),
 }
 
-#[derive(Debug, Clone, Default)]
-struct Store {
-    values: FxHashMap<Key, u64>,
-    /// The values added up by the first part of their key.
-    sums: FxHashMap<u64, u128>,
-    ranges: FxHashMap<Key, RangeSet<u64>>,
-}
-
 impl Clone for State {
     fn clone(&self) -> State {
         State::from_stores(self.stores.clone())
@@ -60,25 +52,12 @@ impl From<Vec<Vec<(Key, Entry)>>> for State {
                 match entry {
                     Entry::Value(value) => store.set(key, Some(value)),
                     Entry::Ranges(ranges) => {
-                        store.ranges.insert(key, ranges.into_iter().filter(|range| !range.is_empty()).collect());
+                        *store.ranges_mut(key) = ranges.into_iter().filter(|range| !range.is_empty()).collect();
                     }
                 }
             }
         }
         state
-    }
-}
-
-impl Store {
-    fn set(&mut self, key: Key, value: Option<u64>) {
-        let old = match value {
-            Some(value) => self.values.insert(key, value),
-            None => self.values.remove(&key),
-        };
-        if old != value {
-            let sum = self.sums.entry(key[0]).or_default();
-            *sum = *sum + u128::from(value.unwrap_or(0)) - u128::from(old.unwrap_or(0));
-        }
     }
 }
 
@@ -98,36 +77,39 @@ impl State {
 
     /// Everything that a variable holds, in the order of its keys.
     pub fn entries(&self, variable: usize) -> Vec<(Key, Entry)> {
-        let Store { values, ranges, .. } = &self.stores[variable];
-        let values = values.iter().map(|(key, value)| (*key, Entry::Value(*value)));
-        let ranges = ranges.iter().filter(|(_, set)| !set.is_empty());
+        let store = &self.stores[variable];
+        let values = store.values().map(|(key, value)| (key, Entry::Value(value)));
+        let ranges = store.all_ranges().filter(|(_, set)| !set.is_empty());
         let ranges = ranges.map(|(key, set)| (*key, Entry::Ranges(set.iter().cloned().collect())));
         let mut entries: Vec<_> = values.chain(ranges).collect();
         entries.sort_unstable_by_key(|(key, _)| *key);
         entries
     }
 
-    pub(crate) fn keys(&self, variable: usize) -> impl Iterator<Item = &Key> {
-        self.stores[variable].values.keys()
+    pub(crate) fn keys(&self, variable: usize) -> impl Iterator<Item = Key> {
+        self.stores[variable].values().map(|(key, _)| key)
     }
 
     #[inline]
     pub fn get(&self, variable: usize, key: &Key) -> Option<u64> {
-        self.stores[variable].values.get(key).copied()
+        self.stores[variable].get(key)
     }
 
     pub(crate) fn ranges(&self, variable: usize, key: &Key) -> Option<&RangeSet<u64>> {
-        self.stores[variable].ranges.get(key)
+        self.stores[variable].ranges(key)
     }
 
     pub(super) fn sum(&self, variable: usize, first: u64) -> Result<u64, Overflow> {
-        self.stores[variable].sums.get(&first).map_or(Ok(0), |sum| u64::try_from(*sum).map_err(|_| Overflow))
+        u64::try_from(self.stores[variable].sum(first)).map_err(|_| Overflow)
     }
 
     pub(super) fn count(&self, variable: usize, key: &Key, low: u64, high: u64) -> u64 {
         let wanted = low..high.saturating_add(1);
-        let Some(set) = self.ranges(variable, key).filter(|_| !wanted.is_empty()) else { return 0 };
-        set.overlapping(&wanted).map(|range| range.end.min(wanted.end) - range.start.max(low)).sum()
+        match self.ranges(variable, key).filter(|_| !wanted.is_empty()) {
+            None => 0,
+            Some(set) if low == high => set.contains(&low).into(),
+            Some(set) => set.overlapping(&wanted).map(|range| range.end.min(wanted.end) - range.start.max(low)).sum(),
+        }
     }
 
     pub(super) fn apply(&mut self, variable: usize, key: Key, change: Change<u64>) {
@@ -140,8 +122,8 @@ impl State {
                 let range = low..high.saturating_add(1);
                 match change {
                     _ if range.is_empty() => {}
-                    Change::InsertRange(..) => store.ranges.entry(key).or_default().insert(range),
-                    _ => store.ranges.entry(key).or_default().remove(range),
+                    Change::InsertRange(..) => store.ranges_mut(key).insert(range),
+                    _ => store.ranges_mut(key).remove(range),
                 }
             }
         }

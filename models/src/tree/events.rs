@@ -1,7 +1,9 @@
 //! Declared types: enumerations, the values that a field or variable may take, and events.
 
+use std::sync::OnceLock;
+
 use super::{Check, EventId, Expr, Transition, Type};
-use crate::Blobs;
+use crate::{Blobs, Side};
 
 #[derive(Debug)]
 pub struct Enum {
@@ -61,11 +63,18 @@ pub struct EventType {
     pub inherited: usize,
     /// What each machine does on this event. Empty unless the event is concrete.
     pub transitions: Vec<Transition>,
+    pub(crate) by_sender: [OnceLock<Vec<Transition>>; 2],
 }
 
 impl EventType {
     pub fn field_named(&self, name: &str) -> Option<usize> {
         self.fields.iter().position(|field| field.name == name)
+    }
+
+    /// The same transitions with the sender filled in, which leaves far less of them to run.
+    pub fn transitions_from(&self, from: Side) -> &[Transition] {
+        self.by_sender[from as usize]
+            .get_or_init(|| self.transitions.iter().filter_map(|all| all.narrowed(from)).collect())
     }
 
     pub fn checks(&self) -> impl Iterator<Item = &Check> {

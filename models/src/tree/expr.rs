@@ -218,6 +218,11 @@ impl Expr {
         Expr::new(Kind::If(Expr::binary(Op::Eq, self.clone(), client.clone()), server, client), Type::SIDE)
     }
 
+    /// Whether the two are one shared expression, and not merely equal.
+    pub fn is_same(&self, other: &Expr) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+
     /// The value, if it is a constant.
     pub fn value(&self) -> Option<u64> {
         if let Kind::Const(value) = self.kind { Some(value) } else { None }

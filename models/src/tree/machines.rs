@@ -1,7 +1,9 @@
 //! Machines: their state, what they claim about it, and how events change it.
 
-use super::{Answers, Domain, Expr, MachineId, RuleId};
-use crate::Span;
+use std::convert::Infallible;
+
+use super::{Answers, Domain, Expr, Kind, MachineId, RuleId, Type};
+use crate::{Side, Span};
 
 /// How many parts a key may have.
 pub const MAX_KEY_PARTS: usize = 3;
@@ -68,6 +70,40 @@ pub struct Transition {
     pub notes: Vec<Note>,
 }
 
+impl Transition {
+    /// What is left of it when `from` is the sender, if anything is.
+    pub(super) fn narrowed(&self, from: Side) -> Option<Transition> {
+        let sender = Expr::constant(from as u64, Type::SIDE);
+        let fill = |expr: &Expr| expr.substitute(&|node| matches!(node.kind, Kind::From).then(|| sender.clone()));
+        // Statements of one block share their condition, and still do afterwards.
+        let mut last: Option<(Expr, Expr)> = None;
+        let mut reached = |when: &Expr| {
+            last.take_if(|(original, _)| !original.is_same(when));
+            Some(last.get_or_insert_with(|| (when.clone(), fill(when))).1.clone())
+                .filter(|when| when.value() != Some(0))
+        };
+        let checks = Vec::from_iter(
+            self.checks
+                .iter()
+                .filter_map(|check| Some(Check { when: reached(&check.when)?, guard: fill(&check.guard), ..*check })),
+        );
+        let updates = Vec::from_iter(self.updates.iter().filter_map(|update| {
+            let when = reached(&update.when)?;
+            let Ok(change) = update.change.try_map(|value| Ok::<_, Infallible>(fill(value)));
+            Some(Update { when, key: update.key.iter().map(fill).collect(), change, ..*update })
+        }));
+        let notes = Vec::from_iter(
+            self.notes.iter().filter_map(|note| Some(Note { when: reached(&note.when)?, advice: note.advice.clone() })),
+        );
+        (checks.len() + updates.len() + notes.len() > 0).then_some(Transition {
+            machine: self.machine,
+            checks,
+            updates,
+            notes,
+        })
+    }
+}
+
 #[derive(Debug)]
 pub struct Check {
     pub rule: RuleId,
@@ -112,6 +148,19 @@ pub enum Change<T> {
     RemoveRange(T, T),
 }
 
+impl<T> Change<T> {
+    #[inline]
+    pub(crate) fn try_map<U, E>(&self, map: impl Fn(&T) -> Result<U, E>) -> Result<Change<U>, E> {
+        Ok(match self {
+            Change::Set(value) => Change::Set(map(value)?),
+            Change::Delete => Change::Delete,
+            Change::Clear => Change::Clear,
+            Change::InsertRange(low, high) => Change::InsertRange(map(low)?, map(high)?),
+            Change::RemoveRange(low, high) => Change::RemoveRange(map(low)?, map(high)?),
+        })
+    }
+}
+
 /// Advice that never judges the sender.
 #[derive(Debug)]
 pub struct Note {
@@ -119,7 +168,7 @@ pub struct Note {
     pub advice: Advice,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub enum Advice {
     /// The generator does not produce this event.
     Avoid,

@@ -52,6 +52,11 @@ impl Scenario {
         self.steps.iter().any(|step| matches!(step.kind, StepKind::Walk(..)))
     }
 
+    /// Whether its steps are those that a walk took.
+    pub fn retraces_walk(&self) -> bool {
+        self.steps.iter().any(|step| matches!(step.kind, StepKind::Retrace(_) | StepKind::Move(..)))
+    }
+
     /// The rule that the scenario ends by breaking.
     pub fn broken_rule(&self) -> Option<RuleId> {
         match self.steps.last()?.kind {

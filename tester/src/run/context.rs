@@ -1,15 +1,16 @@
 //! What all the connections of a run share: the model, the address, the pace and the counts.
 
 use std::cell::{Cell, RefCell};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
 use margay_models::Model;
-use tokio::sync::{Semaphore, SemaphorePermit};
+use tokio::sync::{Mutex, Semaphore, SemaphorePermit};
 use tokio::time::Instant;
 
+use super::fault::Subject;
 use crate::protocol::Dialer;
 
 /// How many connections may be busy at once. More would only queue in the server's socket, and overflow it.
@@ -30,6 +31,9 @@ pub(super) struct Context {
     spacing: Duration,
     next_start: Cell<Instant>,
     busy: Semaphore,
+    turnstile: Mutex<()>,
+    /// The faults that a case named after their rule, or the probe, has confirmed.
+    pub owned: RefCell<BTreeSet<Subject>>,
     /// How long the server has lately taken to answer, at its slowest.
     latency: Cell<Duration>,
     /// And at its fastest.
@@ -64,12 +68,20 @@ impl Context {
             next_start: Instant::now().into(),
             busy: Semaphore::new((BUSY_CONNECTIONS * MAX_STRETCH) as usize),
             round_trip: Cell::default(),
+            turnstile: Mutex::default(),
+            owned: RefCell::default(),
             latency: Cell::default(),
             negotiated: RefCell::default(),
             connections: Cell::default(),
             packets: Cell::default(),
             frames: Cell::default(),
         }
+    }
+
+    /// Waits until another case may start. They queue one at a time, so that those under way come first.
+    pub async fn wait_for_turn(&self) {
+        let _next = self.turnstile.lock().await;
+        drop(self.busy.acquire().await);
     }
 
     /// Waits until another connection may start. The permit is for as long as it is busy.

@@ -83,6 +83,7 @@ impl<'a> Findings<'a> {
         let rank = |Fault { verdict, scenario, .. }: &Fault| {
             (
                 Reverse(*verdict),
+                scenario.retraces_walk(),
                 scenario.broken_rule().is_some(),
                 scenario.steps.len(),
                 scenario.name.ends_with(".twin"),

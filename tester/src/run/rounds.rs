@@ -13,7 +13,7 @@ use super::attempt::Attempt;
 use super::context::{Care, Context};
 use super::fault::{Fault, Subject};
 use super::server::Loss;
-use super::shrink::cut_down;
+use super::shrink::{WALK_BUDGET, cut_down};
 use super::tries::Tried;
 use super::{Progress, Server};
 use crate::results::Verdict;
@@ -125,10 +125,11 @@ impl<'a> Rounds<'a> {
         };
         let (started, ended) = (Cell::new(0), RefCell::new(Vec::new()));
         let one = async |(index, case): (usize, &&'a Scenario)| {
+            context.wait_for_turn().await;
             if death.borrow().is_some() || context.is_late() {
                 return;
             }
-            started.set(index + 1);
+            started.update(|count| count.max(index + 1));
             let tried = Tried::run(context, case).await;
             let doubtful = tried.met_silence || case.perilous;
             ended.borrow_mut().push((index, tried, Instant::now()));
@@ -178,7 +179,7 @@ impl<'a> Rounds<'a> {
             candidates = vec![Scenario { steps, ..case.clone() }];
             let rounds = Mutex::new(&mut *self);
             let kills = async |shorter: &Scenario| matches!(rounds.lock().await.kills(&[shorter]).await, Ok(Some(_)));
-            candidates.insert(0, cut_down(&candidates[0], 1, kills).await);
+            candidates.insert(0, cut_down(&candidates[0], 1, WALK_BUDGET, kills).await);
         }
         for scenario in candidates {
             if let Some((how, _)) = self.kills(&[&scenario]).await? {

@@ -4,35 +4,46 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use margay_models::tree::{Scenario, Step, StepKind};
-use tokio::time::Instant;
+use tokio::time::{Instant, timeout, timeout_at};
 
 use super::attempt::Attempt;
 use super::context::{Care, Context};
 use super::fault::Fault;
 use super::tries::Tried;
 
-/// No cut is tried after this long.
-const BUDGET: Duration = Duration::from_secs(8);
+/// A scenario that a person wrote is short already. What a walk played is not.
+const SCRIPT_BUDGET: Duration = Duration::from_millis(350);
+pub(super) const WALK_BUDGET: Duration = Duration::from_secs(8);
 /// How many cuts are tried at once.
 const BATCH: usize = 16;
 
 /// The fault as the shortest scenario shows it, confirmed like any other; or as it was, if that fails.
+///
+/// The search gets the budget, and the confirmation twice that.
 pub(super) async fn shrink(context: &Context, fault: Fault) -> Fault {
+    let budget = if fault.scenario.retraces_walk() { WALK_BUDGET } else { SCRIPT_BUDGET } + context.allowance() * 2;
+    let deadline = Instant::now() + budget;
     let shows = async |case: &Scenario| {
-        Attempt::run(context, case, Care::Hasty).await.faults().any(|other| other.is_like(&fault))
+        let attempt = timeout_at(deadline, Attempt::run(context, case, Care::Hasty)).await;
+        attempt.is_ok_and(|attempt| attempt.faults().any(|other| other.is_like(&fault)))
     };
-    let scenario = cut_down(&fault.scenario, BATCH, shows).await;
+    let scenario = cut_down(&fault.scenario, BATCH, budget, shows).await;
     if scenario.steps.len() == fault.scenario.steps.len() {
         return fault;
     }
-    let confirmed = Tried::confirm(context, &scenario).await;
+    let Ok(confirmed) = timeout(budget * 2, Tried::confirm(context, &scenario)).await else { return fault };
     let shorter = confirmed.faults().find(|other| other.is_like(&fault));
     shorter.map_or(fault.clone(), |found| Fault { scenario, ..found.clone() })
 }
 
-/// Removes steps for as long as `shows` holds, trying up to `batch` cuts at once.
-pub(super) async fn cut_down(scenario: &Scenario, batch: usize, shows: impl AsyncFn(&Scenario) -> bool) -> Scenario {
-    let deadline = Instant::now() + BUDGET;
+/// Removes steps for as long as `shows` holds, trying up to `batch` cuts at once. No cut starts after the budget.
+pub(super) async fn cut_down(
+    scenario: &Scenario,
+    batch: usize,
+    budget: Duration,
+    shows: impl AsyncFn(&Scenario) -> bool,
+) -> Scenario {
+    let deadline = Instant::now() + budget;
     let shows = async |steps: &[Step]| {
         !steps.is_empty()
             && Instant::now() < deadline

@@ -1,11 +1,12 @@
 //! A whole run: reach the server, run the cases, shrink what they found, and run the perilous ones.
 
 use std::cell::Cell;
+use std::cmp::Reverse;
 use std::sync::Arc;
 use std::time::Duration;
 
 use margay_models::Model;
-use margay_models::tree::Scenario;
+use margay_models::tree::{Scenario, StepKind};
 use tokio::time::Instant;
 
 use super::Server;
@@ -96,7 +97,8 @@ impl Suite<'_> {
 
     async fn test<'c>(&self, context: &'c Context, server: &mut Server) -> Tested<'c> {
         let mut rounds = Rounds::new(context, server, self.probe, self.progress);
-        let (perilous, ordinary): (Vec<_>, Vec<_>) = self.cases.iter().partition(|case| case.perilous);
+        let (perilous, mut ordinary): (Vec<_>, Vec<_>) = self.cases.iter().partition(|case| case.perilous);
+        ordinary.sort_by_cached_key(|case| Reverse(longest_wait(&self.model, case)));
         // The cases do not wait for the probe, but they count for nothing if no connection can be established.
         let ordinary = async { Ok(rounds.run(ordinary, self.options.jobs).await) };
         let (probed, outcomes) = tokio::try_join!(establish(context, self.probe), ordinary)?;
@@ -146,6 +148,22 @@ impl Suite<'_> {
             findings.shrink().await;
         }
     }
+}
+
+/// Roughly how many milliseconds a case may spend waiting. Those that wait longest start first.
+fn longest_wait(model: &Model, case: &Scenario) -> u64 {
+    let waits = case.steps.iter().map(|step| match &step.kind {
+        StepKind::Pause(time, _) => time.value().unwrap_or(500),
+        StepKind::Walk(..) | StepKind::While(..) => 500,
+        StepKind::Break { rule, .. } | StepKind::BreakBy { rule, .. } => match &model[*rule].duty {
+            // Silence may be the answer.
+            Some(duty) if duty.drops || case.steps.len() == 1 => 1000,
+            _ => 0,
+        },
+        _ => 0,
+    });
+    let owed = model.namesake(case).and_then(|rule| model[rule].within).unwrap_or_default();
+    waits.fold(owed.as_millis() as u64, u64::saturating_add)
 }
 
 async fn establish(context: &Context, probe: &Scenario) -> Result<Tried, String> {

@@ -8,6 +8,7 @@ use std::collections::BTreeSet;
 use futures_util::future::join_all;
 use margay_models::Model;
 use margay_models::tree::{RuleId, Scenario};
+use tokio::time::Instant;
 
 use super::attempt::{Attempt, Conclusion};
 use super::context::{Care, Context};
@@ -31,7 +32,20 @@ pub(super) struct Tried {
 
 impl Tried {
     pub async fn run(context: &Context, case: &Scenario) -> Tried {
-        Tried::go_on(context, case, vec![Attempt::run(context, case, Care::Full).await]).await
+        let start = Instant::now();
+        let mut first = Attempt::run(context, case, Care::Full).await;
+        // A fault that has its own case is no more this one's verdict for being seen here three times.
+        let is_anothers = |fault: &Fault| {
+            context.owned.borrow().contains(&fault.subject)
+                && !matches!(fault.subject, Subject::Sent(_))
+                && !owns(&context.model, case, fault)
+        };
+        if matches!(first.conclusion, Conclusion::Pass(_) | Conclusion::Skipped(_)) {
+            first.sightings.retain(|fault| !is_anothers(fault));
+        }
+        let mut tried = Tried::go_on(context, case, vec![first]).await;
+        tried.result.seconds = start.elapsed().as_secs_f64();
+        tried
     }
 
     /// For a case that is expected to show a fault: all the tries that would confirm it, at once.
@@ -51,7 +65,10 @@ impl Tried {
         loop {
             let more = wanted(&attempts).min(MAX_TRIES - attempts.len());
             if more == 0 || attempts.iter().any(|attempt| attempt.unreachable) {
-                return Tried::from_attempts(&context.model, case, &attempts);
+                let tried = Tried::from_attempts(&context.model, case, &attempts);
+                let owned = tried.sightings.iter().filter(|fault| case.is_probe() || owns(&context.model, case, fault));
+                context.owned.borrow_mut().extend(owned.map(|fault| fault.subject));
+                return tried;
             }
             attempts.extend(join_all((0..more).map(|_| Attempt::run(context, &again, Care::Full))).await);
         }
@@ -59,8 +76,13 @@ impl Tried {
 
     /// A case that was not run.
     pub fn untried(case: &Scenario, reason: &str) -> Tried {
-        let result =
-            CaseResult { id: case.name.clone(), verdict: Verdict::Inconclusive, reason: reason.into(), tries: 0 };
+        let result = CaseResult {
+            id: case.name.clone(),
+            verdict: Verdict::Inconclusive,
+            reason: reason.into(),
+            tries: 0,
+            seconds: 0.0,
+        };
         Tried {
             result,
             own: None,
@@ -97,8 +119,7 @@ impl Tried {
         let own = faults().find_map(confirm);
         let doubt = attempts.iter().flat_map(Attempt::faults).find(|fault| confirm(fault).is_none()).map(|fault| {
             let seen = attempts.iter().filter(|attempt| attempt.faults().any(|other| other.is_like(fault))).count();
-            let is_own = faults().any(|own| own.is_like(fault))
-                || fault.subject.rule().is_some_and(|rule| case.is_named_after(&model[rule]));
+            let is_own = faults().any(|own| own.is_like(fault)) || owns(model, case, fault);
             (format!("in only {seen} of {tries} tries, {}", fault.observed), is_own && seen * 2 > tries)
         });
         let ranked = conclusions().filter_map(|conclusion| match conclusion {
@@ -120,7 +141,7 @@ impl Tried {
         let unreachable = attempts.iter().any(|attempt| attempt.unreachable);
         let met_silence = attempts.iter().any(|attempt| attempt.met_silence);
         Tried {
-            result: CaseResult { id: case.name.clone(), verdict, reason, tries },
+            result: CaseResult { id: case.name.clone(), verdict, reason, tries, seconds: 0.0 },
             own,
             sightings,
             kept: attempts.iter().flat_map(|attempt| &attempt.kept).copied().collect(),
@@ -128,6 +149,10 @@ impl Tried {
             unreachable,
         }
     }
+}
+
+fn owns(model: &Model, case: &Scenario, fault: &Fault) -> bool {
+    fault.subject.rule().is_some_and(|rule| case.is_named_after(&model[rule]))
 }
 
 /// How many attempts show the fault; `None` if one passed without it.
