@@ -19,6 +19,7 @@ pub const MAX_DATAGRAM: usize = 65_535;
 /// The paths that differ from the first in more than the local port.
 const OTHER_HOST: u8 = 8;
 pub const PREFERRED: u8 = 9;
+const OTHER_FAMILY: u8 = 10;
 
 pub struct Link {
     peer: SocketAddr,
@@ -66,7 +67,7 @@ impl Link {
         let index = known.unwrap_or(self.sockets.len() - 1);
         let socket = &mut self.sockets[index];
         if std::mem::replace(&mut socket.route.ecn, ecn) != ecn {
-            match self.peer {
+            match socket.udp.local_addr()? {
                 SocketAddr::V4(_) => setsockopt(&socket.udp, sockopt::Ipv4Tos, &ecn.into())?,
                 SocketAddr::V6(_) => setsockopt(&socket.udp, sockopt::Ipv6TClass, &ecn.into())?,
             }
@@ -86,6 +87,12 @@ impl Link {
             // The peer does not get to aim test traffic at another host.
             let same_host = preferred.iter().find(|address| address.ip() == self.peer.ip() && address.port() != 0);
             remote = *same_host.ok_or_else(|| unsupported("the server prefers no other port of its own IP address"))?;
+        } else if path == OTHER_FAMILY {
+            // Only on loopback is an address of the other family known to be the same host's.
+            let fits = |address: &&SocketAddr| address.is_ipv4() != self.peer.is_ipv4() && address.ip().is_loopback();
+            let found = preferred.iter().find(fits).filter(|_| self.peer.ip().is_loopback());
+            remote = *found.ok_or_else(|| unsupported("the server prefers no loopback address of the other IP version"))?;
+            local = local_address_for(remote);
         }
         Socket::open(local, remote, path)
     }
@@ -137,7 +144,7 @@ impl Socket {
 
     /// A preferred address where nothing listens is no sign that the peer is gone.
     fn unless_harmless(&self, error: io::Error) -> io::Result<()> {
-        if self.route.path == PREFERRED && error.kind() == io::ErrorKind::ConnectionRefused {
+        if [PREFERRED, OTHER_FAMILY].contains(&self.route.path) && error.kind() == io::ErrorKind::ConnectionRefused {
             Ok(())
         } else {
             Err(error)

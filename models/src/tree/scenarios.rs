@@ -57,6 +57,12 @@ impl Scenario {
         self.steps.iter().any(|step| matches!(step.kind, StepKind::Retrace(_) | StepKind::Move(..)))
     }
 
+    /// The milliseconds of the pauses at its top level, as far as they are constants.
+    pub fn pauses(&self) -> u64 {
+        let time = |step: &Step| if let StepKind::Pause(time, _) = &step.kind { time.value() } else { None };
+        self.steps.iter().filter_map(time).fold(0, u64::saturating_add)
+    }
+
     /// The rule that the scenario ends by breaking.
     pub fn broken_rule(&self) -> Option<RuleId> {
         match self.steps.last()?.kind {

@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
 use futures_util::future::join_all;
 use margay_models::tree::{Scenario, StepKind, Strength};
@@ -95,9 +96,9 @@ impl<'a> Findings<'a> {
         group.cases.extend(case.map(|case| case.name.clone()));
     }
 
-    pub async fn shrink(&mut self) {
+    pub async fn shrink(&mut self, walk_budget: Duration) {
         let living = self.groups.values_mut().filter(|group| group.fault.subject != Subject::Death);
-        join_all(living.map(async |group| group.fault = shrink(self.context, group.fault.clone()).await)).await;
+        join_all(living.map(async |group| group.fault = shrink(self.context, group.fault.clone(), walk_budget).await)).await;
     }
 
     pub fn add_deaths(&mut self, deaths: &[Fault]) {

@@ -11,17 +11,18 @@ use super::context::{Care, Context};
 use super::fault::Fault;
 use super::tries::Tried;
 
-/// A scenario that a person wrote is short already. What a walk played is not.
+/// A scenario that a person wrote is short already. What a walk played is not, least of all in exploring.
 const SCRIPT_BUDGET: Duration = Duration::from_millis(350);
-pub(super) const WALK_BUDGET: Duration = Duration::from_secs(8);
+pub(super) const SHORT_BUDGET: Duration = Duration::from_secs(1);
+pub(super) const LONG_BUDGET: Duration = Duration::from_secs(10);
 /// How many cuts are tried at once.
 const BATCH: usize = 16;
 
 /// The fault as the shortest scenario shows it, confirmed like any other; or as it was, if that fails.
 ///
 /// The search gets the budget, and the confirmation twice that.
-pub(super) async fn shrink(context: &Context, fault: Fault) -> Fault {
-    let budget = if fault.scenario.retraces_walk() { WALK_BUDGET } else { SCRIPT_BUDGET } + context.allowance() * 2;
+pub(super) async fn shrink(context: &Context, fault: Fault, walk_budget: Duration) -> Fault {
+    let budget = if fault.scenario.retraces_walk() { walk_budget } else { SCRIPT_BUDGET } + context.allowance() * 2;
     let deadline = Instant::now() + budget;
     let shows = async |case: &Scenario| {
         let attempt = timeout_at(deadline, Attempt::run(context, case, Care::Hasty)).await;

@@ -14,6 +14,7 @@ use super::context::Context;
 use super::explore::Explorer;
 use super::findings::Findings;
 use super::rounds::Rounds;
+use super::shrink::{LONG_BUDGET, SHORT_BUDGET};
 use super::tries::Tried;
 use crate::protocol::Dialer;
 use crate::results::{CaseResult, FORMAT, Results};
@@ -145,7 +146,7 @@ impl Suite<'_> {
     async fn shrink(&self, findings: &mut Findings<'_>) {
         if self.options.shrink {
             (self.progress)(Progress::Shrinking);
-            findings.shrink().await;
+            findings.shrink(if self.options.explore_for.is_some() { LONG_BUDGET } else { SHORT_BUDGET }).await;
         }
     }
 }
@@ -153,7 +154,6 @@ impl Suite<'_> {
 /// Roughly how many milliseconds a case may spend waiting. Those that wait longest start first.
 fn longest_wait(model: &Model, case: &Scenario) -> u64 {
     let waits = case.steps.iter().map(|step| match &step.kind {
-        StepKind::Pause(time, _) => time.value().unwrap_or(500),
         StepKind::Walk(..) | StepKind::While(..) => 500,
         StepKind::Break { rule, .. } | StepKind::BreakBy { rule, .. } => match &model[*rule].duty {
             // Silence may be the answer.
@@ -163,7 +163,7 @@ fn longest_wait(model: &Model, case: &Scenario) -> u64 {
         _ => 0,
     });
     let owed = model.namesake(case).and_then(|rule| model[rule].within).unwrap_or_default();
-    waits.fold(owed.as_millis() as u64, u64::saturating_add)
+    waits.chain([case.pauses()]).fold(owed.as_millis() as u64, u64::saturating_add)
 }
 
 async fn establish(context: &Context, probe: &Scenario) -> Result<Tried, String> {

@@ -3,12 +3,16 @@
 //! One illegal packet from the peer is proof. Any other fault must show in three tries, and in none may the peer do
 //! right.
 
+use std::cell::Cell;
 use std::collections::BTreeSet;
+use std::future::pending;
+use std::pin::pin;
+use std::time::Duration;
 
-use futures_util::future::join_all;
+use futures_util::future::{join_all, maybe_done};
 use margay_models::Model;
 use margay_models::tree::{RuleId, Scenario};
-use tokio::time::Instant;
+use tokio::time::{Instant, sleep};
 
 use super::attempt::{Attempt, Conclusion};
 use super::context::{Care, Context};
@@ -32,8 +36,19 @@ pub(super) struct Tried {
 
 impl Tried {
     pub async fn run(context: &Context, case: &Scenario) -> Tried {
-        let start = Instant::now();
-        let mut first = Attempt::run(context, case, Care::Full).await;
+let (start, hedged) = (Instant::now(), Cell::new(false));
+        let mut others = pin!(maybe_done(async {
+            // A try that takes this long is likely to need confirming.
+            let late = Duration::from_millis(case.pauses()) + context.linger(Care::Full) * 3 / 2 + context.allowance() * 4;
+            sleep(late).await;
+            hedged.set(true);
+            join_all((1..CONFIRMATIONS).map(|_| Attempt::run(context, case, Care::Full))).await
+        }));
+        let mut first = tokio::select! {
+            first = Attempt::run(context, case, Care::Full) => first,
+            // A walk is confirmed by what it sent.
+never = async { others.as_mut().await; pending().await }, if !case.has_walk() => never,
+        };
         // A fault that has its own case is no more this one's verdict for being seen here three times.
         let is_anothers = |fault: &Fault| {
             context.owned.borrow().contains(&fault.subject)
@@ -43,7 +58,12 @@ impl Tried {
         if matches!(first.conclusion, Conclusion::Pass(_) | Conclusion::Skipped(_)) {
             first.sightings.retain(|fault| !is_anothers(fault));
         }
-        let mut tried = Tried::go_on(context, case, vec![first]).await;
+        let mut attempts = vec![first];
+        if hedged.get() && wanted(&attempts) > 0 {
+            others.as_mut().await;
+            attempts.extend(others.take_output().into_iter().flatten());
+        }
+        let mut tried = Tried::go_on(context, case, attempts).await;
         tried.result.seconds = start.elapsed().as_secs_f64();
         tried
     }

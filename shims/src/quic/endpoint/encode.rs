@@ -169,7 +169,7 @@ impl Endpoint {
             let wanted = field(words.short_packet.generation);
             form.generation = self.update_keys_for(wanted).map(|newest| wanted.clamp(newest.saturating_sub(1), newest));
             form.spin = field(words.short_packet.spin) == 1;
-            form.canary = field(w.empty) == 0 && field(words.short_packet.challenges) == 1;
+            form.canary = field(w.empty) == 0 && field(w.eliciting) == 1 && field(words.short_packet.challenges) == 1;
         } else {
             form.version = Some(known_version(field(words.long_packet.version))?);
             form.scid = Some(bytes(words.long_packet.scid));
@@ -180,7 +180,10 @@ impl Endpoint {
                 *last ^= 1;
                 self.spoilt_token = Some(token.clone());
             }
-            if self.tls.is_none() || self.progress.holds_retry() {
+            if self.tls.is_none() && field(w.eliciting) == 0 {
+                (self.dcid, self.scid) = (dcid.clone(), form.scid.clone().unwrap_or_default());
+                self.decoder.set_initial_keys(&dcid);
+            } else if self.tls.is_none() || self.progress.holds_retry() {
                 if field(w.empty) == 1 {
                     return Err(Refusal("the first packet holds the ClientHello, so it cannot be empty".into()));
                 }
@@ -191,7 +194,8 @@ impl Endpoint {
         }
         form.dcid = Some(dcid);
         let leaders = Vec::from_iter((field(w.coalesced) == 1).then(|| Draft::once(Level::Initial, vec![0x01])));
-        let frames = if field(w.empty) == 1 { Vec::new() } else { vec![0x01] };
+        // PING, or PADDING.
+let frames = Vec::from_iter((field(w.empty) == 0).then_some(field(w.eliciting) as u8));
         Ok(Some(Draft { form, leaders, ..Draft::once(level, frames) }))
     }
 
