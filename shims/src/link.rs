@@ -91,7 +91,8 @@ impl Link {
             // Only on loopback is an address of the other family known to be the same host's.
             let fits = |address: &&SocketAddr| address.is_ipv4() != self.peer.is_ipv4() && address.ip().is_loopback();
             let found = preferred.iter().find(fits).filter(|_| self.peer.ip().is_loopback());
-            remote = *found.ok_or_else(|| unsupported("the server prefers no loopback address of the other IP version"))?;
+            remote =
+                *found.ok_or_else(|| unsupported("the server prefers no loopback address of the other IP version"))?;
             local = local_address_for(remote);
         }
         Socket::open(local, remote, path)

@@ -53,3 +53,17 @@ fn an_obligation_trips_while_it_is_pending_and_holds_once_it_is_met() {
 fn only_an_earlier_example_can_be_used() {
     assert_eq!(mistake("example a { use b; } example b {}").message, "there is no earlier example `b`");
 }
+
+#[test]
+fn only_a_lasting_machine_remembers_an_earlier_connection() {
+    let machine = |name: &str| {
+        format!(
+            "machine {name} {{ state {{ seen: bool }} on ping(from, p) {{\n/// Once.\nrule r {{ require !seen }} seen = true; }} }}"
+        )
+    };
+    let example = "example e { client ping; reconnect; holds brief.r: client ping; trips long.r: client ping; }";
+    let text = format!("module toy; event ping; {} {} {example}", machine("brief"), machine("long lasting"));
+    let model = margay_models::Model::load(vec![margay_models::Source::new("toy.vsm", &text)]).unwrap();
+    let shown = margay_models::examples::run(&model.into()).unwrap();
+    assert_eq!((shown.held.len(), shown.tripped.len()), (1, 1));
+}

@@ -98,7 +98,8 @@ impl<'a> Findings<'a> {
 
     pub async fn shrink(&mut self, walk_budget: Duration) {
         let living = self.groups.values_mut().filter(|group| group.fault.subject != Subject::Death);
-        join_all(living.map(async |group| group.fault = shrink(self.context, group.fault.clone(), walk_budget).await)).await;
+        join_all(living.map(async |group| group.fault = shrink(self.context, group.fault.clone(), walk_budget).await))
+            .await;
     }
 
     pub fn add_deaths(&mut self, deaths: &[Fault]) {

@@ -157,13 +157,14 @@ impl<'a> Rounds<'a> {
 
     /// Restarts the server, and halves the suspects down to those that kill it alone, twice over.
     ///
-/// `ran_alone` is whether no two of them ran at once.
-async fn hunt(&mut self, suspects: &[&'a Scenario], ran_alone: bool) -> Result<Outcomes<'a>, String> {
+    /// `ran_alone` is whether no two of them ran at once.
+    async fn hunt(&mut self, suspects: &[&'a Scenario], ran_alone: bool) -> Result<Outcomes<'a>, String> {
         self.server.restart(self.context, self.probe).await?;
         let (mut killers, mut groups) = (Vec::new(), vec![suspects]);
         while let Some(group) = groups.pop() {
             match group {
-                [case] => killers.extend(self.convict(case, ran_alone && suspects.len() == 1).await?.map(|tried| (*case, tried))),
+                [case] => killers
+                    .extend(self.convict(case, ran_alone && suspects.len() == 1).await?.map(|tried| (*case, tried))),
                 [_, _, ..] if self.kills(group).await?.is_some() => {
                     groups.extend(group.chunks(group.len().div_ceil(2)))
                 }
@@ -177,14 +178,14 @@ async fn hunt(&mut self, suspects: &[&'a Scenario], ran_alone: bool) -> Result<O
     async fn convict(&mut self, case: &Scenario, killed_once: bool) -> Result<Option<Tried>, String> {
         let mut candidates = vec![case.clone()];
         if case.has_walk() {
-let Some((_, steps)) = self.kills(&[case]).await? else { return Ok(None) };
+            let Some((_, steps)) = self.kills(&[case]).await? else { return Ok(None) };
             candidates = vec![Scenario { steps, ..case.clone() }];
             let rounds = Mutex::new(&mut *self);
             let kills = async |shorter: &Scenario| matches!(rounds.lock().await.kills(&[shorter]).await, Ok(Some(_)));
             candidates.insert(0, cut_down(&candidates[0], 1, LONG_BUDGET, kills).await);
         } else if !killed_once && self.kills(&[case]).await?.is_none() {
-return Ok(None);
-}
+            return Ok(None);
+        }
         for scenario in candidates {
             if let Some((how, _)) = self.kills(&[&scenario]).await? {
                 return Ok(Some(killed(&scenario, format!("{how} (twice, with no other case running)"), 2)));

@@ -36,19 +36,20 @@ pub(super) struct Tried {
 
 impl Tried {
     pub async fn run(context: &Context, case: &Scenario) -> Tried {
-let (start, hedged) = (Instant::now(), Cell::new(false));
+        let (start, hedged) = (Instant::now(), Cell::new(false));
         let mut others = pin!(maybe_done(async {
             // A try that takes this long is likely to need confirming.
-            let late = Duration::from_millis(case.pauses()) + context.linger(Care::Full) * 3 / 2 + context.allowance() * 4;
+            let late =
+                Duration::from_millis(case.pauses()) + context.linger(Care::Full) * 3 / 2 + context.allowance() * 4;
             sleep(late).await;
             hedged.set(true);
             join_all((1..CONFIRMATIONS).map(|_| Attempt::run(context, case, Care::Full))).await
         }));
         let mut first = tokio::select! {
-            first = Attempt::run(context, case, Care::Full) => first,
-            // A walk is confirmed by what it sent.
-never = async { others.as_mut().await; pending().await }, if !case.has_walk() => never,
-        };
+                    first = Attempt::run(context, case, Care::Full) => first,
+                    // A walk is confirmed by what it sent.
+        never = async { others.as_mut().await; pending().await }, if !case.has_walk() => never,
+                };
         // A fault that has its own case is no more this one's verdict for being seen here three times.
         let is_anothers = |fault: &Fault| {
             context.owned.borrow().contains(&fault.subject)

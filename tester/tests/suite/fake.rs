@@ -17,6 +17,8 @@ pub struct Turn<'a> {
     endpoint: &'a mut Endpoint,
     event: &'a Event,
     blobs: &'a mut Blobs,
+    /// Zero at first, and kept for the connection.
+    pub memory: &'a mut u64,
 }
 
 impl Turn<'_> {
@@ -67,25 +69,25 @@ pub fn start(behave: impl Fn(&mut Turn) + Send + 'static) -> SocketAddr {
     });
     std::thread::spawn(move || {
         let (start, mut buffer) = (Instant::now(), [0; 2048]);
-        let mut connections: HashMap<SocketAddr, (Endpoint, Blobs)> = HashMap::new();
+        let mut connections: HashMap<SocketAddr, (Endpoint, Blobs, u64)> = HashMap::new();
         socket.set_read_timeout(Some(Duration::from_millis(50))).unwrap();
         loop {
             let mut events = Vec::new();
             if let Ok((length, client)) = socket.recv_from(&mut buffer) {
-                let new = || (passive(&settings), Blobs::default());
-                let (endpoint, blobs) = connections.entry(client).or_insert_with(new);
+                let new = || (passive(&settings), Blobs::default(), 0);
+                let (endpoint, blobs, memory) = connections.entry(client).or_insert_with(new);
                 let datagram = buffer[..length].to_vec().into();
                 endpoint.receive(&datagram, &mut Io { now: start.elapsed(), blobs, events: &mut events });
-                events.iter().for_each(|event| behave(&mut Turn { model: &model, endpoint, event, blobs }));
+                events.iter().for_each(|event| behave(&mut Turn { model: &model, endpoint, event, blobs, memory }));
             }
-            for (client, (endpoint, blobs)) in &mut connections {
+            for (client, (endpoint, blobs, _)) in &mut connections {
                 while let Some(datagram) =
                     endpoint.transmit(&mut Io { now: start.elapsed(), blobs, events: &mut events })
                 {
                     let _ = socket.send_to(&datagram.bytes, client);
                 }
             }
-            connections.retain(|_, (endpoint, _)| !endpoint.has_closed() && endpoint.ending().is_none());
+            connections.retain(|_, (endpoint, ..)| !endpoint.has_closed() && endpoint.ending().is_none());
         }
     });
     address

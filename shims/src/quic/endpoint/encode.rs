@@ -195,7 +195,7 @@ impl Endpoint {
         form.dcid = Some(dcid);
         let leaders = Vec::from_iter((field(w.coalesced) == 1).then(|| Draft::once(Level::Initial, vec![0x01])));
         // PING, or PADDING.
-let frames = Vec::from_iter((field(w.empty) == 0).then_some(field(w.eliciting) as u8));
+        let frames = Vec::from_iter((field(w.empty) == 0).then_some(field(w.eliciting) as u8));
         Ok(Some(Draft { form, leaders, ..Draft::once(level, frames) }))
     }
 

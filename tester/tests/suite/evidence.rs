@@ -1,0 +1,44 @@
+//! What a verdict needs to have seen.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use margay::results::Verdict;
+
+use crate::command::Workspace;
+use crate::fake;
+
+/// The verdict of a case in which the server answers with a limit of 1 or 2, under a rule that forbids 2.
+fn verdict(mark: &str, limits: impl Fn(usize) -> Option<u64> + Send + 'static) -> Verdict {
+    let asked = AtomicUsize::new(0);
+    let address = fake::start(move |turn| {
+        if turn.is("data_blocked")
+            && let Some(limit) = limits(asked.fetch_add(1, Ordering::Relaxed))
+        {
+            turn.send("max_data", &[("maximum", limit)]);
+        }
+    });
+    let workspace = Workspace::new();
+    let model = format!(
+        "machine own {{ on max_data(from, f) {{
+            /// Not two.
+            rule r {mark} {{ require f.maximum != 2 }}
+        }} }}
+        scenario own.r {{ handshake; send data_blocked; }}"
+    );
+    workspace.write("own.vsm", &model);
+    workspace.run(&format!("replay own.vsm {address}")).results().cases[0].verdict
+}
+
+#[test]
+fn one_breach_is_proof_unless_the_rule_is_circumstantial() {
+    let only_at_first = |turn| Some(if turn == 0 { 2 } else { 1 });
+    assert_eq!(verdict("", only_at_first), Verdict::Fail);
+    assert_eq!(verdict("circumstantial", only_at_first), Verdict::Pass);
+    assert_eq!(verdict("circumstantial", |_| Some(2)), Verdict::Fail);
+}
+
+#[test]
+fn a_case_in_which_its_rule_never_came_up_is_no_pass() {
+    assert_eq!(verdict("", |_| Some(1)), Verdict::Pass);
+    assert_eq!(verdict("", |_| None), Verdict::Inconclusive);
+}
