@@ -13,11 +13,13 @@ use tokio::time::Instant;
 use super::fault::Subject;
 use crate::protocol::Dialer;
 
-/// How many connections may be busy at once. More would only queue in the server's socket, and overflow it.
+/// How many connections may be opening at once. More would only queue in the server's socket, and overflow it.
 const BUSY_CONNECTIONS: u32 = 8;
 /// On a long path a busy connection mostly waits, so each of these in the round trip admits as many again, up to a limit.
 const SHORT_ROUND_TRIP: Duration = Duration::from_millis(6);
 const MAX_STRETCH: u32 = 16;
+/// A connection that is opening on a short path holds `MAX_STRETCH` permits, and one that is past that holds this many.
+pub(super) const ESTABLISHED_WEIGHT: usize = 3;
 const MAX_LATENCY: Duration = Duration::from_secs(1);
 
 pub(super) struct Context {
@@ -78,16 +80,19 @@ impl Context {
         }
     }
 
+    fn opening_weight(&self) -> u32 {
+        MAX_STRETCH.div_ceil(1 + self.round_trip.get().unwrap_or_default().div_duration_f32(SHORT_ROUND_TRIP) as u32)
+    }
+
     /// Waits until another case may start. They queue one at a time, so that those under way come first.
     pub async fn wait_for_turn(&self) {
         let _next = self.turnstile.lock().await;
-        drop(self.busy.acquire().await);
+        drop(self.busy.acquire_many(self.opening_weight()).await);
     }
 
     /// Waits until another connection may start. The permit is for as long as it is busy.
     pub async fn admit(&self) -> Option<SemaphorePermit<'_>> {
-        let stretch = 1 + self.round_trip.get().unwrap_or_default().div_duration_f32(SHORT_ROUND_TRIP) as u32;
-        let permit = self.busy.acquire_many(MAX_STRETCH.div_ceil(stretch)).await.ok();
+        let permit = self.busy.acquire_many(self.opening_weight()).await.ok();
         if !self.spacing.is_zero() {
             let start = self.next_start.get().max(Instant::now());
             self.next_start.set(start + self.spacing);

@@ -12,7 +12,7 @@ use margay_shims::{Ending, Io, Shim};
 use tokio::sync::SemaphorePermit;
 use tokio::time::Instant;
 
-use super::context::{Care, Context};
+use super::context::{Care, Context, ESTABLISHED_WEIGHT};
 use super::trace::Trace;
 use crate::protocol::TESTER;
 
@@ -173,6 +173,10 @@ impl<'c> Session<'c> {
     pub async fn catch_up(&mut self) -> Result<Option<&'static str>, Halt> {
         let limit = if self.risks.drop { self.context.linger(self.care) } else { self.context.patience(self.care) };
         self.until(limit, |session| session.shim.awaiting().is_none()).await?;
+        // With the handshake done, a connection mostly waits for delayed acknowledgments.
+        if let Some(permit) = self.permit.as_mut().filter(|_| self.heard.is_some()) {
+            drop(permit.split(permit.num_permits().saturating_sub(ESTABLISHED_WEIGHT)));
+        }
         Ok(self.shim.awaiting())
     }
 
