@@ -38,6 +38,11 @@ impl Model {
         self.rules.iter().position(|rule| case.is_named_after(rule)).map(RuleId)
     }
 
+    /// The scenario named `RULE.control`.
+    pub fn control_of(&self, rule: RuleId) -> Option<&Scenario> {
+        self.scenarios.iter().find(|case| case.name.strip_prefix(&self[rule].name) == Some(".control"))
+    }
+
     /// The first way to send the event under which the check does not hold by its constants alone.
     fn reach_for(&self, event: EventId, check: &Check, tester: Side) -> Option<&Reach> {
         let breaks = check.when.and(&check.guard.negated());

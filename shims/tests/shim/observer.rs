@@ -27,7 +27,7 @@ pub enum Pin<'a> {
 pub struct Observer {
     pub monitor: Monitor,
     pub events: Vec<Event>,
-    /// The rules that were broken, and by whom. Blameless ones count only against `side`.
+    /// The rules that were broken, and by whom. Blameless and circumstantial ones count only against `side`.
     pub broken: Vec<(Side, String)>,
     side: Option<Side>,
 }
@@ -45,7 +45,7 @@ impl Observer {
         for event in &events {
             for violation in self.monitor.observe(event, now).unwrap().violations {
                 let rule = &model[violation.rule];
-                if rule.strength != Strength::May || self.side == Some(event.from) {
+                if rule.strength != Strength::May && !rule.circumstantial || self.side == Some(event.from) {
                     self.broken.push((event.from, rule.name.clone()));
                 }
             }

@@ -3,11 +3,12 @@
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::SocketAddr;
+use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
 use margay_models::Model;
-use tokio::sync::{Mutex, Semaphore, SemaphorePermit};
+use tokio::sync::{Mutex, OnceCell, Semaphore, SemaphorePermit};
 use tokio::time::Instant;
 
 use super::fault::Subject;
@@ -34,6 +35,8 @@ pub(super) struct Context {
     next_start: Cell<Instant>,
     busy: Semaphore,
     turnstile: Mutex<()>,
+    /// Whether a fault shows in its rule's control, once that has been tried.
+    pub controls: RefCell<BTreeMap<Subject, Rc<OnceCell<bool>>>>,
     /// The faults that a case named after their rule, or the probe, has confirmed.
     pub owned: RefCell<BTreeSet<Subject>>,
     /// How long the server has lately taken to answer, at its slowest.
@@ -72,6 +75,7 @@ impl Context {
             round_trip: Cell::default(),
             turnstile: Mutex::default(),
             owned: RefCell::default(),
+            controls: RefCell::default(),
             latency: Cell::default(),
             negotiated: RefCell::default(),
             connections: Cell::default(),

@@ -81,9 +81,11 @@ impl<'a> Findings<'a> {
         let alone = fault.subject.rule().is_none() && !self.is_habitual(fault);
         let key = (fault.subject, if alone { fault.scenario.name.clone() } else { String::new() });
         let group = self.groups.entry(key).or_insert_with(|| Group { fault: fault.clone(), cases: BTreeSet::new() });
-        let rank = |Fault { verdict, scenario, .. }: &Fault| {
+        let rank = |Fault { verdict, scenario, subject, .. }: &Fault| {
             (
                 Reverse(*verdict),
+                // Any other case may have seen it by luck.
+                matches!(subject, Subject::Seemed(rule) if !scenario.is_named_after(&self.context.model[*rule])),
                 scenario.retraces_walk(),
                 scenario.broken_rule().is_some(),
                 scenario.steps.len(),
@@ -110,6 +112,13 @@ impl<'a> Findings<'a> {
         let groups = merge_alike(self.groups.into_values()).into_iter();
         let mut findings: Vec<_> =
             groups.map(|group| finding(&self.context.model, group.fault, Vec::from_iter(group.cases))).collect();
+        // One walk may be refused in several ways, and each needs a file of its own.
+        let mut uses = BTreeMap::new();
+        for saved in findings.iter_mut().filter_map(|finding| finding.scenario.as_mut()) {
+            if let count @ 2.. = *uses.entry(saved.name.clone()).and_modify(|count| *count += 1).or_insert(1) {
+                saved.name = format!("{}.{count}", saved.name);
+            }
+        }
         findings.sort_by(|a, b| (b.verdict, &a.rule).cmp(&(a.verdict, &b.rule)));
         (findings, self.exercised)
     }

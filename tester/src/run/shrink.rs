@@ -8,7 +8,7 @@ use tokio::time::{Instant, timeout, timeout_at};
 
 use super::attempt::Attempt;
 use super::context::{Care, Context};
-use super::fault::Fault;
+use super::fault::{Fault, Subject};
 use super::tries::Tried;
 
 /// A scenario that a person wrote is short already. What a walk played is not, least of all in exploring.
@@ -22,6 +22,10 @@ const BATCH: usize = 16;
 ///
 /// The search gets the budget, and the confirmation twice that.
 pub(super) async fn shrink(context: &Context, fault: Fault, walk_budget: Duration) -> Fault {
+    // With fewer steps, what rests on timing may show only now and then.
+    if matches!(fault.subject, Subject::Seemed(_)) && !fault.scenario.retraces_walk() {
+        return fault;
+    }
     let budget = if fault.scenario.retraces_walk() { walk_budget } else { SCRIPT_BUDGET } + context.allowance() * 2;
     let deadline = Instant::now() + budget;
     let shows = async |case: &Scenario| {

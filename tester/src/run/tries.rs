@@ -86,7 +86,10 @@ impl Tried {
         loop {
             let more = wanted(&attempts).min(MAX_TRIES - attempts.len());
             if more == 0 || attempts.iter().any(|attempt| attempt.unreachable) {
-                let tried = Tried::from_attempts(&context.model, case, &attempts);
+                let mut tried = Tried::from_attempts(&context.model, case, &attempts);
+                for fault in std::mem::take(&mut tried.sightings) {
+                    tried.sightings.extend((!shows_in_control(context, &fault).await).then_some(fault));
+                }
                 let owned = tried.sightings.iter().filter(|fault| case.is_probe() || owns(&context.model, case, fault));
                 context.owned.borrow_mut().extend(owned.map(|fault| fault.subject));
                 return tried;
@@ -170,6 +173,14 @@ impl Tried {
             unreachable,
         }
     }
+}
+
+/// Whether the rule has a control, in which nothing is unusual, and that shows the fault too. It is then no evidence.
+async fn shows_in_control(context: &Context, fault: &Fault) -> bool {
+    let Some(control) = fault.subject.rule().and_then(|rule| context.model.control_of(rule)) else { return false };
+    let cell = context.controls.borrow_mut().entry(fault.subject).or_default().clone();
+    let tried = async || Attempt::run(context, control, Care::Full).await.faults().any(|other| other.is_like(fault));
+    *cell.get_or_init(tried).await
 }
 
 fn owns(model: &Model, case: &Scenario, fault: &Fault) -> bool {

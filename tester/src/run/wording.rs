@@ -26,6 +26,8 @@ pub(super) fn finding(model: &Model, mut fault: Fault, cases: Vec<String>) -> Fi
     // Named after the rule, so that in a replay the fault belongs to it.
     if let (Some(rule), None) = (rule, duty) {
         fault.scenario.name = format!("{}.seen", rule.name);
+    } else if let Some(rule) = rule.filter(|rule| !fault.scenario.is_named_after(rule)) {
+        fault.scenario.name = format!("{}.broken", rule.name);
     }
     let mut finding = Finding {
         rule: rule.map_or(&fault.scenario.name, |rule| &rule.name).clone(),

@@ -28,10 +28,11 @@ fn an_ack_of_every_possible_packet_fails() {
 }
 
 #[test]
-fn acks_with_hundreds_of_unsent_ranges_are_one_finding() {
+fn acks_with_hundreds_of_unsent_ranges_are_one_finding_for_each_rule() {
     let ack = |n| [varints(&[0x02, MAX_VARINT - n, 0, 500, 0]), vec![1; 998], varints(&[MAX_VARINT; 2])].concat();
     let outcome = flood(10, 10, 1, ack);
-    assert_eq!((outcome.status, outcome.findings()), (1, vec!["frame.ack.unsent"]), "{}", outcome.printed);
+    let expected = vec!["frame.ack.unsent", "frame.ack_contents.largest_left_out"];
+    assert_eq!((outcome.status, outcome.findings()), (1, expected), "{}", outcome.printed);
 }
 
 #[test]

@@ -59,7 +59,11 @@ fn a_handshake_that_trickles_in_without_end_is_given_up() {
 fn an_endless_run_of_retries_is_given_up() {
     let server = Server::quic(|connection| {
         let (dcid, scid, token) = (connection.client_id(), random_bytes(8), random_bytes(40));
-        connection.send("retry", &[("tag_valid", 1)], &[("dcid", &dcid), ("scid", &scid), ("token", &token)]);
+        connection.send(
+            "retry",
+            &[("tag_valid", 1), ("version", 1)],
+            &[("dcid", &dcid), ("scid", &scid), ("token", &token)],
+        );
         connection.flush().into_iter().filter(|one| one[0] & 0xf0 == 0xf0).collect()
     });
     Outcome::of_case(CASE, &server).assert_untested("an answer to the first Initial never came");

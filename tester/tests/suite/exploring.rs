@@ -15,7 +15,8 @@ fn a_fault_that_needs_steps_from_two_walks_is_found_shrunk_and_replayed() {
         _ => {}
     });
     let (workspace, walks) = (Workspace::new(), "--filter walk.streams --filter walk.keys_and_datagrams");
-    let is_planted = |finding: &&margay::results::Finding| finding.observed.contains("FRAME_ENCODING_ERROR");
+    let is_planted =
+        |finding: &&margay::results::Finding| finding.observed.contains("closed with FRAME_ENCODING_ERROR");
     assert!(workspace.run(&format!("test {address} {walks}")).results().findings.iter().find(is_planted).is_none());
 
     let outcome = workspace.run(&format!("explore {address} --time 3s --jobs 16 {walks}"));

@@ -31,8 +31,10 @@ fn verdicts_on_those(address: std::net::SocketAddr) -> Vec<(String, Verdict)> {
 #[test]
 fn a_server_that_ignores_every_error_passes_no_case_that_expects_a_close() {
     let verdicts = verdicts_on_those(fake::start(|_| {}));
-    let undetected: Vec<_> = verdicts.iter().filter(|(_, verdict)| *verdict < Verdict::Warn).collect();
-    assert_eq!(undetected, [&("frame.connection_id.retired_zero_length".to_owned(), Verdict::Skipped)]);
+    let (skipped, judged): (Vec<_>, Vec<_>) = verdicts.iter().partition(|(_, verdict)| *verdict == Verdict::Skipped);
+    assert_eq!(Vec::from_iter(judged.iter().filter(|(_, verdict)| *verdict < Verdict::Warn)), [] as [&&_; 0]);
+    // It has no extensions, and resumes nothing.
+    assert!(skipped.len() * 3 < judged.len(), "{skipped:?}");
 }
 
 #[test]

@@ -10,11 +10,13 @@ const RUNS: usize = 300;
 const TRIES: usize = 200_000;
 
 thread_local!(static SEED: Cell<u64> = const { Cell::new(1) });
+// A harness with many values seldom meets its preconditions if any of them may be huge.
+thread_local!(static ALL_SMALL: Cell<bool> = const { Cell::new(false) });
 
 struct Unmet;
 
 pub fn explore(harness: fn()) {
-    let met = (0..TRIES).filter(|_| match catch_unwind(harness) {
+    let met = (0..TRIES).inspect(|run| ALL_SMALL.set(run % 2 == 1)).filter(|_| match catch_unwind(harness) {
         Ok(()) => true,
         Err(cause) if cause.is::<Unmet>() => false,
         Err(cause) => resume_unwind(cause),
@@ -50,7 +52,7 @@ fn random() -> u64 {
 impl Arbitrary for u64 {
     /// Mostly small, so that keys meet and preconditions hold; now and then the largest of some width.
     fn any() -> u64 {
-        if random() % 32 == 0 { u64::MAX >> (random() % 5) } else { random() % 4 }
+        if random() % 32 == 0 && !ALL_SMALL.get() { u64::MAX >> (random() % 5) } else { random() % 4 }
     }
 }
 

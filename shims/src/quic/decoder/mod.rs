@@ -219,9 +219,7 @@ impl Decoder {
                 None => {
                     sender.issue(scid);
                     sender.scid = Some(scid.to_vec());
-                    if from == Side::Server {
-                        self.memory.cid_length = Some(scid.len());
-                    }
+                    self.memory.cid_lengths[from as usize] = Some(scid.len());
                 }
             }
         }

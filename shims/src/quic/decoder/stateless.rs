@@ -19,8 +19,8 @@ pub(super) const MAX_LISTED: usize = 64;
 #[derive(Default)]
 pub(super) struct Memory {
     tokens: [rustc_hash::FxHashSet<[u8; 16]>; 2],
-    /// The length of the server's first connection ID.
-    pub cid_length: Option<usize>,
+    /// The length of each side's first connection ID.
+    pub cid_lengths: [Option<usize>; 2],
 }
 
 impl Memory {
@@ -37,19 +37,26 @@ impl Decoder {
         let (words, size, long) = (&self.words, datagram.len() as u64, u64::from(datagram.first()? >> 7));
         let tail = datagram[1..].last_chunk::<16>();
         let unopened = self.client_dcids.is_empty();
+        let (dcid, is_stray) = match Header::parse(datagram) {
+            Some(Header::Long { dcid, kind, .. }) => {
+                (dcid, matches!(kind, LongKind::Protected { level: Level::Handshake, .. }))
+            }
+            _ => (
+                &datagram[1..datagram.len().min(1 + self.memory.cid_lengths[from.other() as usize].unwrap_or(8))],
+                long == 0,
+            ),
+        };
         if tail.is_some_and(|tail| self.memory.tokens[from as usize].contains(tail))
             || unopened && from == Side::Server && long == 0
         {
             let (w, token) = (&words.stateless_reset, io.blobs.intern(tail.map_or(&[], |tail| tail)));
-            return Some(words.event(w.kind, from, [(w.token, token), (w.size, size), (w.long_header, long)]));
+            let fields = [(w.token, token), (w.size, size), (w.long_header, long), (w.dcid, io.blobs.intern(dcid))];
+            return Some(words.event(w.kind, from, fields));
         }
-        let dcid = match Header::parse(datagram).filter(|_| unopened && from == Side::Client)? {
-            Header::Short => &datagram[1..datagram.len().min(1 + self.memory.cid_length.unwrap_or(8))],
-            Header::Long { dcid, kind: LongKind::Protected { level: Level::Handshake, .. }, .. } => dcid,
-            Header::Long { .. } => return None,
-        };
         let w = &words.stray_packet;
-        Some(words.event(w.kind, from, [(w.dcid, io.blobs.intern(dcid)), (w.size, size), (w.long_header, long)]))
+        (is_stray && unopened && from == Side::Client).then(|| {
+            words.event(w.kind, from, [(w.dcid, io.blobs.intern(dcid)), (w.size, size), (w.long_header, long)])
+        })
     }
 
     /// Reports a packet that is a whole datagram.

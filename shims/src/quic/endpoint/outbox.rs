@@ -93,6 +93,10 @@ impl Outbox {
         self.queue.pop_front()
     }
 
+    pub fn pop_ordered(&mut self) -> Option<Draft> {
+        self.queue.remove(self.queue.iter().position(|draft| draft.ordered)?)
+    }
+
     pub fn sent(&mut self, mut draft: Draft, number: Option<u64>, canary: Option<[u8; 8]>, now: Duration) {
         if let Some(stimulus) = self.stimulus.as_mut().filter(|_| draft.is_stimulus) {
             stimulus.numbers.extend(number);

@@ -32,7 +32,7 @@ impl Endpoint {
     }
 
     pub(super) fn next_datagram(&mut self, io: &mut Io) -> Option<Datagram> {
-        if self.ending.is_some() || self.awaits_allowance() {
+        if self.ending.is_some() {
             return None;
         }
         if self.retransmission_time().is_some_and(|time| time <= io.now) {
@@ -45,7 +45,10 @@ impl Endpoint {
             return Some(datagram);
         }
         loop {
-            let mut draft = self.next_ack().or_else(|| self.outbox.pop())?;
+            let mut draft = match self.awaits_allowance() {
+                true => self.outbox.pop_ordered(),
+                false => self.next_ack().or_else(|| self.outbox.pop()),
+            }?;
             if draft.level == Level::ZeroRtt && !draft.sendings.is_empty() && self.progress.past_early_data {
                 draft.level = Level::OneRtt;
             }
