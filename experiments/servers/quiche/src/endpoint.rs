@@ -163,7 +163,8 @@ fn transmit(connection: &mut Connection, socket: &UdpSocket, local: SocketAddr) 
     let mut out = [0; MAX_SENT];
     for peer in connection.paths_iter(local) {
         loop {
-            match connection.send_on_path(&mut out, Some(local), Some(peer)) {
+            // Given both addresses, quiche would send more than probes on a path that is not the active one.
+            match connection.send_on_path(&mut out, None, Some(peer)) {
                 Ok((length, info)) => _ = socket.send_to(&out[..length], info.to),
                 Err(quiche::Error::Done) => break,
                 Err(_) if connection.close(false, quiche::WireErrorCode::InternalError as u64, b"").is_ok() => {}
