@@ -65,7 +65,7 @@ fn a_client_that_holds_its_finished_still_feeds_the_amplification_limit() {
     }
     assert_eq!(pair.client.endpoint.awaiting(), None, "the server had to wait for a timeout");
     assert_eq!(pair.client.observer.seen(Client, "handshake_packet").count(), 0);
-    assert_eq!(pair.broken(), []);
+    assert_eq!([pair.broken(), pair.client.observer.suspected].concat(), []);
 }
 
 #[test]

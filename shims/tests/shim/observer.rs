@@ -27,15 +27,17 @@ pub enum Pin<'a> {
 pub struct Observer {
     pub monitor: Monitor,
     pub events: Vec<Event>,
-    /// The rules that were broken, and by whom. Blameless and circumstantial ones count only against `side`.
+    /// The rules that were broken, and by whom. Blameless ones count only against `side`.
     pub broken: Vec<(Side, String)>,
+    /// The same for circumstantial rules.
+    pub suspected: Vec<(Side, String)>,
     side: Option<Side>,
 }
 
 impl Observer {
     /// `side` is the end at which it sits, if any.
     pub fn new(model: Arc<Model>, side: Option<Side>) -> Observer {
-        Observer { monitor: Monitor::new(model, side).unwrap(), events: Vec::new(), broken: Vec::new(), side }
+        Observer { monitor: Monitor::new(model, side).unwrap(), events: Vec::new(), broken: Vec::new(), suspected: Vec::new(), side }
     }
 
     /// Judges the events that `step` reports.
@@ -45,8 +47,9 @@ impl Observer {
         for event in &events {
             for violation in self.monitor.observe(event, now).unwrap().violations {
                 let rule = &model[violation.rule];
-                if rule.strength != Strength::May && !rule.circumstantial || self.side == Some(event.from) {
-                    self.broken.push((event.from, rule.name.clone()));
+                if rule.strength != Strength::May || self.side == Some(event.from) {
+                    let list = if rule.circumstantial { &mut self.suspected } else { &mut self.broken };
+                    list.push((event.from, rule.name.clone()));
                 }
             }
         }

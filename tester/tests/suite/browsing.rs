@@ -98,3 +98,11 @@ fn the_built_in_models_prove_and_a_weakened_one_does_not() {
     let outcome = workspace.run("model prove weak.vsm");
     assert!(outcome.status == 1 && outcome.stdout.contains("FAIL turns.one_at_a_time"));
 }
+
+#[test]
+fn each_counterpart_of_another_testers_case_exists() {
+    let page = std::fs::read_to_string(format!("{}/docs/coverage.md", crate::command::ROOT)).unwrap();
+    let (_, tables) = page.split_once("### h3spec").unwrap();
+    let filters = Vec::from_iter(tables.split('`').skip(1).step_by(2).map(|name| format!("--filter {name}")));
+    assert!(filters.len() > 60 && listed(&filters.join(" ")).len() > filters.len());
+}

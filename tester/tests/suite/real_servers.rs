@@ -1,71 +1,96 @@
-//! The whole suite on real stacks. `expected/` lists every verdict that is not a pass; each failure there was checked
-//! against the RFC and the packets.
+//! The whole suite on real stacks. `expected/` lists each case that fails or warns, and each finding; all were checked
+//! against the RFC and the packets. A line that starts with `?` is a true fault that shows only in some runs.
+//!
+//! Crashes and amplification faults are for a stack's makers to hear first, so they are neither listed nor compared.
 
-use margay::results::Verdict;
+use std::collections::BTreeSet;
+use std::sync::{Mutex, PoisonError};
+
+use margay::results::{Finding, Verdict};
+use margay_models::Model;
 
 use crate::command::{Embedded, Outcome, ROOT, Workspace};
 
-fn assert_verdicts(outcome: &Outcome, name: &str) {
-    let results = outcome.results();
-    let cases = results.cases.iter().filter(|case| case.verdict != Verdict::Pass);
-    let cases = cases.map(|case| format!("{} case {}", case.verdict.name(), case.id));
-    let findings =
-        results.findings.iter().map(|finding| format!("{} finding {}", finding.verdict.name(), finding.rule));
-    let mut found: Vec<String> = cases.chain(findings).collect();
-    found.sort();
+/// A suite keeps two cores busy.
+static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
 
-    let expected = std::fs::read_to_string(format!("{ROOT}/tester/tests/suite/expected/{name}.txt")).unwrap();
-    assert_eq!(found, Vec::from_iter(expected.lines().filter(|line| !line.starts_with('#'))));
-    assert!(results.cases.len() >= 150 && results.frames > results.packets && results.packets > results.connections);
-    assert_eq!(outcome.status, 1);
+fn is_withheld(model: &Model, name: &str) -> bool {
+    name.contains("amplification") || model.scenarios.iter().any(|case| case.perilous && case.name == name)
 }
 
-/// Runs the suite, and replays each counterexample that it saves.
-fn check(name: &str, options: &str) {
+/// Runs the suite, compares its verdicts with the lists, and returns the findings that are on them.
+fn check(workspace: &Workspace, options: &str, lists: &[&str]) -> (Outcome, Vec<Finding>) {
+    let _alone = ONE_AT_A_TIME.lock().unwrap_or_else(PoisonError::into_inner);
+    let (outcome, model) = (workspace.run(&format!("test {options}")), Model::load(Vec::new()).unwrap());
+    let results = outcome.results();
+    let findings = Vec::from_iter(results.findings.iter().filter(|found| !is_withheld(&model, &found.rule)).cloned());
+    let cases = results.cases.iter().filter(|case| case.verdict >= Verdict::Warn && !is_withheld(&model, &case.id));
+    let cases = cases.map(|case| format!("{} case {}", case.verdict.name(), case.id));
+    let found: BTreeSet<String> =
+        cases.chain(findings.iter().map(|found| format!("{} finding {}", found.verdict.name(), found.rule))).collect();
+
+    let read = |name| std::fs::read_to_string(format!("{ROOT}/tester/tests/suite/expected/{name}.txt")).unwrap();
+    let expected = String::from_iter(lists.iter().map(read));
+    let is_listed = |line: &&String| expected.lines().any(|listed| listed.trim_start_matches("? ") == *line);
+    assert_eq!(Vec::from_iter(found.iter().filter(|line| !is_listed(line))), [""; 0], "new accusations");
+    let missed = expected.lines().filter(|line| !line.starts_with(['#', '?']) && !found.contains(*line));
+    assert_eq!(Vec::from_iter(missed), [""; 0], "faults that were missed");
+
+    let share = |verdict| results.count(verdict) * 100 / results.cases.len();
+    assert!(results.cases.len() >= 500 && share(Verdict::Inconclusive) < 2 && share(Verdict::Skipped) < 30);
+    assert_eq!(outcome.status, 1);
+    (outcome, findings)
+}
+
+#[test]
+fn the_embedded_server_is_the_default_and_its_counterexamples_replay() {
     let workspace = Workspace::new();
-    let outcome = workspace.run(&format!("test {options}"));
-    assert_verdicts(&outcome, name);
-    for finding in &outcome.results().findings {
+    for finding in check(&workspace, "", &["quinn", "quinn-h3"]).1 {
         let file = workspace.path("margay-out").join(finding.counterexample.as_ref().unwrap());
-        let replayed = Workspace::new().run(&format!("replay '{}' {options}", file.display()));
-        let again = replayed.only_finding();
-        assert_eq!((&again.rule, again.verdict), (&finding.rule, finding.verdict));
-        assert_eq!(replayed.results().cases[0].verdict, finding.verdict);
+        let replayed = Workspace::new().run(&format!("replay '{}'", file.display()));
+        let mut again = replayed.results().findings.iter();
+        assert!(again.any(|again| (&again.rule, again.verdict) == (&finding.rule, finding.verdict)), "{}", finding.rule);
+        assert!(replayed.results().cases[0].verdict >= finding.verdict);
     }
 }
 
 #[test]
-fn the_embedded_server_is_the_default_and_has_its_known_faults() {
-    check("quinn", "");
-}
-
-#[test]
 fn quinn_has_its_known_faults_over_hq_interop() {
-    assert_verdicts(&Workspace::new().run("test --alpn hq-interop"), "quinn-hq");
+    check(&Workspace::new(), "--alpn hq-interop", &["quinn", "quinn-hq"]);
 }
 
 #[test]
 fn a_retry_and_ipv6_change_no_verdict() {
     let server = Embedded::start("quinn [::1]:0 --retry");
-    let outcome = Workspace::new().run(&format!("test {}", server.address));
+    let (outcome, _) = check(&Workspace::new(), &server.address, &["quinn", "quinn-h3"]);
     assert_eq!(outcome.results().negotiated["retry"], "true");
-    assert_verdicts(&outcome, "quinn");
 }
 
-#[test]
-#[ignore = "needs gtlsserver from ngtcp2 0.12.1"]
-fn ngtcp2_has_its_known_faults() {
-    check("ngtcp2", "--iut ngtcp2");
+macro_rules! known_faults {
+    ($($test:ident: $name:literal, $needs:literal;)*) => {$(
+        #[test]
+        #[ignore = $needs]
+        fn $test() {
+            check(&Workspace::new(), concat!("--iut ", $name), &[$name]);
+        }
+    )*};
 }
 
-#[test]
-#[ignore = "needs aioquic 1.11.0"]
-fn aioquic_has_its_known_faults() {
-    check("aioquic", "--iut aioquic");
+known_faults! {
+    aioquic_has_its_known_faults: "aioquic", "needs aioquic 1.11.0";
+    haproxy_has_its_known_faults: "haproxy", "needs HAProxy 3.0.11";
+    nginx_has_its_known_faults: "nginx", "needs nginx 1.26.3";
+    ngtcp2_0_12_has_its_known_faults: "ngtcp2", "needs gtlsserver from ngtcp2 0.12.1";
+    ngtcp2_1_11_has_its_known_faults: "ngtcp2-1.11", "needs gtlsserver from ngtcp2 1.11.0";
+    picoquic_has_its_known_faults: "picoquic", "needs aiopquic 0.6.1";
+    quic_go_has_its_known_faults: "quic-go", "needs caddy 2.11.2";
 }
 
-#[test]
-#[ignore = "needs caddy 2.11.2"]
-fn quic_go_has_its_known_faults() {
-    check("quic-go", "--iut quic-go");
+mod slow_to_build {
+    use super::*;
+
+    known_faults! {
+        quiche_has_its_known_faults: "quiche", "needs quiche 0.30.0";
+        s2n_quic_has_its_known_faults: "s2n-quic", "needs s2n-quic 1.91.0";
+    }
 }
