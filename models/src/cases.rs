@@ -40,7 +40,7 @@ impl Model {
 
     /// The scenario named `RULE.control`.
     pub fn control_of(&self, rule: RuleId) -> Option<&Scenario> {
-        self.scenarios.iter().find(|case| case.name.strip_prefix(&self[rule].name) == Some(".control"))
+        self.scenarios.iter().find(|case| case.is_control() && case.is_named_after(&self[rule]))
     }
 
     /// The first way to send the event under which the check does not hold by its constants alone.

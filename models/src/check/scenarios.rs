@@ -50,6 +50,11 @@ impl<'a> Checker<'a> {
             cites: syntax.cites.clone(),
             steps: self.steps(&syntax.steps, Place::Top, &tester_scope())?,
         };
+        let is_rival = |other: &&Scenario| scenario.is_probe() && other.is_probe() && other.name != scenario.name;
+        if let Some(other) = self.model.scenarios.iter().find(is_rival) {
+            let hint = format!("`{}` is the probe already; end this name otherwise", other.name);
+            return Err(syntax.name.span.mistake("a model has one scenario named `probe`", hint));
+        }
         // A saved counterexample is in no layer, and takes the place of the scenario that it came from.
         match self.model.scenarios.iter_mut().find(|other| other.name == scenario.name) {
             Some(other) if file.module.len() <= 1 && other.span.file != scenario.span.file => *other = scenario,

@@ -48,6 +48,11 @@ impl Scenario {
         self.name.rsplit('.').next() == Some("probe")
     }
 
+    /// Whether it does the plainest thing that the rule which it is named after applies to.
+    pub fn is_control(&self) -> bool {
+        self.name.ends_with(".control")
+    }
+
     pub fn has_walk(&self) -> bool {
         self.steps.iter().any(|step| matches!(step.kind, StepKind::Walk(..)))
     }

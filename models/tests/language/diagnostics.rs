@@ -131,6 +131,11 @@ fn an_obligation_names_its_debtor_first() {
 }
 
 #[test]
+fn a_model_has_one_probe() {
+    blames("scenario probe { pause 1; } scenario ^other.probe { pause 1; }", "one scenario named `probe`", "already");
+}
+
+#[test]
 fn a_move_is_a_condition_and_steps_that_hold_no_walk() {
     blames("event ping; move m ^send ping;", "starts with `if`", "`if true`");
     blames("event ping; move m if true { if true { ^walk 1 of m; } }", "cannot hold a walk", "name its events");

@@ -37,6 +37,9 @@ impl Vocabulary {
             kind if kind == self.stateless_reset.kind => Phrase::Packet("Stateless Reset".into(), fields()),
             _ if self.is_a(event, self.frame.kind) => Phrase::Content(self.frame_words(event, blobs, in_full)?),
             _ if !in_full => return None,
+            kind if kind == self.parameters_end.kind && field(self.parameters_end.present) == 0 => {
+                Phrase::Content("no transport parameters extension".into())
+            }
             kind if kind == self.datagram.kind => {
                 Phrase::Packet("Datagram".into(), format!("of {} bytes", field(self.datagram.size)))
             }

@@ -37,7 +37,13 @@ pub struct Observer {
 impl Observer {
     /// `side` is the end at which it sits, if any.
     pub fn new(model: Arc<Model>, side: Option<Side>) -> Observer {
-        Observer { monitor: Monitor::new(model, side).unwrap(), events: Vec::new(), broken: Vec::new(), suspected: Vec::new(), side }
+        Observer {
+            monitor: Monitor::new(model, side).unwrap(),
+            events: Vec::new(),
+            broken: Vec::new(),
+            suspected: Vec::new(),
+            side,
+        }
     }
 
     /// Judges the events that `step` reports.

@@ -104,7 +104,7 @@ impl<'c> Trial<'c> {
                 || self.attempt.sightings.iter().any(|fault| fault.subject.rule() == Some(rule))
         };
         Ok(match self.context.model.namesake(self.case) {
-            Some(rule) if !met(rule) => {
+            Some(rule) if !met(rule) && !self.case.is_control() => {
                 Conclusion::Inconclusive("the server never came to keep the rule, or to break it".into())
             }
             _ => Conclusion::Pass("the server took the legal traffic".into()),
@@ -173,7 +173,9 @@ impl<'c> Trial<'c> {
             Err(Stop::Unanswered(_)) if session.risks.drop => return Ok(()),
             Err(Stop::Unanswered(awaited)) if !session.shim.negotiated().is_empty() => {
                 self.attempt.met_silence = true;
-                (Subject::Silence, format!("the server fell silent without closing: {awaited} never came"))
+                let lately = session.heard.is_some_and(|heard| session.now() < heard + self.context.linger(Care::Full));
+                let did = if lately { "went on with other packets, but" } else { "fell silent without closing:" };
+                (Subject::Silence, format!("the server {did} {awaited} never came"))
             }
             Err(stop) => return Err(self.untested(stop)),
         };

@@ -49,7 +49,11 @@ fn the_embedded_server_is_the_default_and_its_counterexamples_replay() {
         let file = workspace.path("margay-out").join(finding.counterexample.as_ref().unwrap());
         let replayed = Workspace::new().run(&format!("replay '{}'", file.display()));
         let mut again = replayed.results().findings.iter();
-        assert!(again.any(|again| (&again.rule, again.verdict) == (&finding.rule, finding.verdict)), "{}", finding.rule);
+        assert!(
+            again.any(|again| (&again.rule, again.verdict) == (&finding.rule, finding.verdict)),
+            "{}",
+            finding.rule
+        );
         assert!(replayed.results().cases[0].verdict >= finding.verdict);
     }
 }
