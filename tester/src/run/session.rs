@@ -173,10 +173,6 @@ impl<'c> Session<'c> {
     pub async fn catch_up(&mut self) -> Result<Option<&'static str>, Halt> {
         let limit = if self.risks.drop { self.context.linger(self.care) } else { self.context.patience(self.care) };
         self.until(limit, |session| session.shim.awaiting().is_none()).await?;
-        // With the handshake done, a connection mostly waits for delayed acknowledgments.
-        if let Some(permit) = self.permit.as_mut().filter(|_| self.heard.is_some()) {
-            drop(permit.split(permit.num_permits().saturating_sub(ESTABLISHED_WEIGHT)));
-        }
         Ok(self.shim.awaiting())
     }
 
@@ -217,9 +213,8 @@ impl<'c> Session<'c> {
             let Some(Arrival { datagram, time }) = self.link.try_receive()? else { break };
             let read = self.now();
             let now = read.saturating_sub(SystemTime::now().duration_since(time).unwrap_or_default());
-            if let (None, Some(sent)) = (self.heard.replace(read), self.first_sent) {
-                self.context.note_latency(read - sent);
-                self.context.note_round_trip(now.saturating_sub(sent));
+            if self.heard.replace(read).is_none() {
+                self.note_first_answer(now, read);
             }
             self.shim.receive(&datagram, &mut Io { now, blobs: &mut self.monitor.blobs, events: &mut self.events });
             self.bytes_received += datagram.bytes.len();
@@ -230,6 +225,18 @@ impl<'c> Session<'c> {
             }
         }
         Ok(())
+    }
+
+    fn note_first_answer(&mut self, arrived: Duration, read: Duration) {
+        // The server may well have ignored an illegal packet, and answered a later one.
+        if let Some(sent) = self.first_sent.filter(|_| self.own.is_empty()) {
+            self.context.note_latency(read - sent);
+            self.context.note_round_trip(arrived.saturating_sub(sent));
+        }
+        // It has done the costly part, and from here on the connection mostly waits.
+        if let Some(permit) = &mut self.permit {
+            drop(permit.split(permit.num_permits().saturating_sub(ESTABLISHED_WEIGHT)));
+        }
     }
 
     /// Judges the events of one datagram.
