@@ -20,9 +20,11 @@ pub const MAX_DATAGRAM: usize = 65_535;
 const OTHER_HOST: u8 = 8;
 pub const PREFERRED: u8 = 9;
 const OTHER_FAMILY: u8 = 10;
+const SEEN_OTHER_HOST: u8 = 11;
 
 pub struct Link {
     peer: SocketAddr,
+    direct: bool,
     /// The first is that of path 0.
     sockets: Vec<Socket>,
 }
@@ -53,8 +55,9 @@ pub fn local_address_for(peer: SocketAddr) -> SocketAddr {
 }
 
 impl Link {
-    pub fn connect(peer: SocketAddr) -> io::Result<Link> {
-        Ok(Link { peer, sockets: vec![Socket::open(local_address_for(peer), peer, 0)?] })
+    /// `direct` is whether the peer is known to see our addresses as they are, with no proxy or NAT between.
+    pub fn connect(peer: SocketAddr, direct: bool) -> io::Result<Link> {
+        Ok(Link { peer, direct, sockets: vec![Socket::open(local_address_for(peer), peer, 0)?] })
     }
 
     /// `preferred` holds the addresses that the peer has offered. A path that cannot be had is `Unsupported`.
@@ -78,7 +81,11 @@ impl Link {
     fn open(&self, path: u8, preferred: &[SocketAddr]) -> io::Result<Socket> {
         let unsupported = |why: &str| io::Error::new(io::ErrorKind::Unsupported, why);
         let (mut local, mut remote) = (local_address_for(self.peer), self.peer);
-        if path == OTHER_HOST {
+        if path == SEEN_OTHER_HOST && !self.direct {
+            return Err(unsupported(
+                "a proxy or a NAT could hide a change of IP address; if there is none, give --direct",
+            ));
+        } else if path == OTHER_HOST || path == SEEN_OTHER_HOST {
             if local.ip() != Ipv4Addr::LOCALHOST {
                 return Err(unsupported("margay has a second IP address only on IPv4's loopback"));
             }

@@ -90,7 +90,7 @@ fn on_a_runtime(test: impl Future<Output = ()>) {
 fn each_path_has_an_address_of_its_own_and_its_answers_name_it() {
     on_a_runtime(async {
         let peer = std::net::UdpSocket::bind("127.0.0.1:0").unwrap();
-        let (mut link, mut sources) = (Link::connect(peer.local_addr().unwrap()).unwrap(), Vec::new());
+        let (mut link, mut sources) = (Link::connect(peer.local_addr().unwrap(), false).unwrap(), Vec::new());
         for path in [0, 1, 8] {
             link.send(&Datagram { bytes: vec![path], route: Route { path, ecn: 2 } }, &[]).await.unwrap();
             let (_, source) = peer.recv_from(&mut [0]).unwrap();
@@ -112,9 +112,21 @@ fn each_path_has_an_address_of_its_own_and_its_answers_name_it() {
 fn a_preferred_address_on_another_host_gets_no_traffic() {
     on_a_runtime(async {
         let [peer, other] = ["127.0.0.1:0", "127.0.0.3:0"].map(|address| std::net::UdpSocket::bind(address).unwrap());
-        let mut link = Link::connect(peer.local_addr().unwrap()).unwrap();
+        let mut link = Link::connect(peer.local_addr().unwrap(), false).unwrap();
         let datagram = Datagram { bytes: vec![0], route: Route { path: PREFERRED, ecn: 0 } };
         let refused = link.send(&datagram, &[other.local_addr().unwrap()]).await.unwrap_err();
         assert_eq!(refused.kind(), std::io::ErrorKind::Unsupported);
+    });
+}
+
+#[test]
+fn an_address_that_the_peer_must_see_needs_a_direct_link() {
+    on_a_runtime(async {
+        let peer = std::net::UdpSocket::bind("127.0.0.1:0").unwrap();
+        for direct in [false, true] {
+            let mut link = Link::connect(peer.local_addr().unwrap(), direct).unwrap();
+            let sent = link.send(&Datagram { bytes: vec![0], route: Route { path: 11, ecn: 0 } }, &[]).await;
+            assert_eq!(sent.is_ok(), direct);
+        }
     });
 }

@@ -101,6 +101,9 @@ pub struct Run {
     /// The most connections to open in a second [default: 10, or no limit for a local or private address]
     #[arg(long, value_name = "N")]
     pub rate: Option<NonZeroU32>,
+    /// Promise that no proxy or NAT stands before the server, for the case that changes the client's IP address
+    #[arg(long)]
+    pub direct: bool,
     /// How many cases to run at once
     #[arg(long, value_name = "N", default_value = "256")]
     pub jobs: NonZeroU16,

@@ -107,7 +107,8 @@ async fn run(arguments: &Run, model: Arc<Model>, cases: &[Scenario], job: Job) -
     let rate = arguments.rate.map(u32::from).or((!nearby).then_some(GENTLE_RATE));
     let explore_for = if let Job::Explore(time) = job { Some(time) } else { None };
     let (jobs, shrink) = (arguments.jobs.get().into(), job != Job::Replay);
-    let options = Options { seed: arguments.seed, jobs, rate, shrink, explore_for };
+    let direct = arguments.direct || matches!(&server, Server::Started(process) if process.is_built_in());
+    let options = Options { seed: arguments.seed, jobs, rate, direct, shrink, explore_for };
 
     let bar = progress_bar(job, cases.len());
     let progress = |progress| match progress {
@@ -180,6 +181,7 @@ fn replay_command(arguments: &Run, file: &Path) -> String {
     let text = |path: &Path| path.display().to_string();
     let mut words = vec!["margay".into(), "replay".into(), text(file)];
     words.extend(arguments.target.clone());
+    words.extend(arguments.direct.then(|| "--direct".into()));
     let options = [
         ("--iut", arguments.iut.clone()),
         ("--alpn", (arguments.alpn != DEFAULT_ALPN).then(|| arguments.alpn.join(","))),

@@ -49,6 +49,11 @@ impl Process {
         self.address
     }
 
+    /// Whether its description came with margay.
+    pub fn is_built_in(&self) -> bool {
+        self.implementation.folder.is_none()
+    }
+
     fn spawn(&mut self) -> Result<(), ImplementationError> {
         let (mut command, name) = (self.command()?, &self.implementation.name);
         let cannot = |error| ImplementationError::Start(name.clone(), error);

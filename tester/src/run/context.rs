@@ -2,15 +2,18 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
+use std::io;
 use std::net::SocketAddr;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
 use margay_models::Model;
+use margay_shims::link::Link;
 use tokio::sync::{Mutex, OnceCell, Semaphore, SemaphorePermit};
 use tokio::time::Instant;
 
+use super::Options;
 use super::fault::Subject;
 use crate::protocol::Dialer;
 
@@ -28,6 +31,7 @@ pub(super) struct Context {
     pub dial: Dialer,
     pub address: Cell<SocketAddr>,
     pub seed: u64,
+    direct: bool,
     /// When walks are cut short, and no more cases start.
     pub deadline: Cell<Option<Instant>>,
     /// The least time between two connections.
@@ -62,12 +66,14 @@ pub(super) enum Care {
 }
 
 impl Context {
-    pub fn new(model: Arc<Model>, dial: Dialer, address: SocketAddr, seed: u64, rate: Option<u32>) -> Context {
+    pub fn new(model: Arc<Model>, dial: Dialer, address: SocketAddr, options: &Options) -> Context {
+        let Options { seed, rate, direct, .. } = *options;
         Context {
             model,
             dial,
             address: address.into(),
             seed,
+            direct,
             deadline: Cell::default(),
             spacing: rate.map_or(Duration::ZERO, |rate| Duration::from_secs(1) / rate.max(1)),
             next_start: Instant::now().into(),
@@ -82,6 +88,10 @@ impl Context {
             packets: Cell::default(),
             frames: Cell::default(),
         }
+    }
+
+    pub fn connect(&self) -> io::Result<Link> {
+        Link::connect(self.address.get(), self.direct)
     }
 
     fn opening_weight(&self) -> u32 {

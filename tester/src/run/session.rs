@@ -106,7 +106,7 @@ impl<'c> Session<'c> {
             excuses: Answers::default(),
             risks: Answers::default(),
             heard: None,
-            link: Link::connect(context.address.get())?,
+            link: context.connect()?,
             permit,
             start: Instant::now(),
             first_sent: None,
@@ -200,7 +200,7 @@ impl<'c> Session<'c> {
         self.monitor.reconnect()?;
         self.rest();
         self.permit = self.context.admit().await;
-        self.link = Link::connect(self.context.address.get())?;
+        self.link = self.context.connect()?;
         (self.heard, self.first_sent, self.excuses, self.risks) = Default::default();
         Ok(())
     }

@@ -31,6 +31,8 @@ pub struct Options {
     pub jobs: usize,
     /// The most connections to open in a second.
     pub rate: Option<u32>,
+    /// The server sees margay's addresses as they are.
+    pub direct: bool,
     pub shrink: bool,
     /// Instead of running the cases, which must be walks, mixes them for this long.
     pub explore_for: Option<Duration>,
@@ -60,7 +62,7 @@ pub fn probe_of(model: &Model) -> Option<&Scenario> {
 
 impl Suite<'_> {
     pub async fn run(self, server: &mut Server) -> Results {
-        let (start, Options { seed, rate, .. }) = (Instant::now(), self.options.clone());
+        let (start, seed) = (Instant::now(), self.options.seed);
         let mut results = Results {
             format: FORMAT,
             margay: env!("CARGO_PKG_VERSION").into(),
@@ -71,7 +73,7 @@ impl Suite<'_> {
         let Some(address) = server.addresses().first().copied() else {
             return Results { error: Some("the server has no address".into()), ..results };
         };
-        let context = Context::new(self.model.clone(), self.dial.clone(), address, seed, rate);
+        let context = Context::new(self.model.clone(), self.dial.clone(), address, &self.options);
         let tested = async {
             server.reach(&context, self.probe).await?;
             match self.options.explore_for {
