@@ -1,19 +1,22 @@
 //! The cases that a model yields: its scenarios, and one for each way in which a single event breaks a rule.
 
+use rustc_hash::FxHashSet;
+
 use crate::Side;
 use crate::tree::*;
 
 impl Model {
     /// All cases for a tester that plays `tester`, in the order of their names.
     pub fn cases(&self, tester: Side) -> Vec<Scenario> {
-        let mut cases = [self.scenarios.clone(), self.derived_cases(tester)].concat();
+        let mut cases = self.derived_cases(tester);
+        cases.extend_from_slice(&self.scenarios);
         cases.sort_by(|a, b| a.name.cmp(&b.name));
         cases
     }
 
     /// The cases that no scenario spells out.
     pub fn derived_cases(&self, tester: Side) -> Vec<Scenario> {
-        let mut cases = Vec::new();
+        let (mut cases, written) = (Vec::new(), FxHashSet::from_iter(self.scenarios.iter().map(|case| &*case.name)));
         for (id, rule) in (0..).map(RuleId).zip(&self.rules) {
             // Where the receiver may do as it likes, no answer could fail.
             if rule.duty.as_ref().is_none_or(|duty| duty.strength == Strength::May) {
@@ -25,7 +28,7 @@ impl Model {
             for (event, reach) in ways.iter().filter(|(event, _)| !self.has_scenario(id, *event)) {
                 let name =
                     if ways.len() == 1 { rule.name.clone() } else { format!("{}.{}", rule.name, self[*event].name) };
-                if self.scenarios.iter().all(|case| case.name != name) {
+                if !written.contains(&*name) {
                     cases.push(self.derived_case(name, id, *event, reach));
                 }
             }

@@ -1,6 +1,6 @@
 mod cli;
 
-// Loading the model is mostly allocation, and takes half as long with this.
+// Loading the model is mostly allocation.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 

@@ -50,8 +50,10 @@ impl<'a> Checker<'a> {
             cites: syntax.cites.clone(),
             steps: self.steps(&syntax.steps, Place::Top, &tester_scope())?,
         };
-        let is_rival = |other: &&Scenario| scenario.is_probe() && other.is_probe() && other.name != scenario.name;
-        if let Some(other) = self.model.scenarios.iter().find(is_rival) {
+        let is_rival = |other: &&Scenario| other.is_probe() && other.name != scenario.name;
+        if scenario.is_probe()
+            && let Some(other) = self.model.scenarios.iter().find(is_rival)
+        {
             let hint = format!("`{}` is the probe already; end this name otherwise", other.name);
             return Err(syntax.name.span.mistake("a model has one scenario named `probe`", hint));
         }

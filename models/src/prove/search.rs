@@ -36,6 +36,13 @@ pub fn find(z3: &mut Z3, model: &Model, goal: &Goal, wanted: Wanted) -> Result<O
     }
 }
 
+/// `false` is a proof, as for `find`. `true` may rest on a state that lacks an invariant, and is far quicker to get.
+pub fn may_reach(z3: &mut Z3, model: &Model, goal: &Goal) -> Result<bool, Stall> {
+    z3.begin()?;
+    z3.tell(&Query::new(model, std::slice::from_ref(goal)).commands());
+    z3.satisfiable()
+}
+
 struct Search<'a, 'o, 'm> {
     z3: &'a mut Z3<'o>,
     model: &'m Model,

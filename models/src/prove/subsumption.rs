@@ -1,11 +1,13 @@
 //! Rules that can be broken only together with one other rule.
 
+use std::collections::BTreeSet;
+
 use itertools::Itertools;
 
 use super::goal::{Goal, passes};
-use super::search::{Wanted, find};
+use super::search::may_reach;
 use super::z3::{Stall, Z3};
-use crate::tree::{Model, RuleId};
+use crate::tree::{Kind, Model, RuleId, VarId};
 
 /// The other rules that are broken whenever `rule` is. A rule that cannot be broken has none.
 pub fn subsumers(z3: &mut Z3, model: &Model, rule: RuleId) -> Result<Vec<RuleId>, Stall> {
@@ -13,7 +15,10 @@ pub fn subsumers(z3: &mut Z3, model: &Model, rule: RuleId) -> Result<Vec<RuleId>
     let Some(first) = events.first() else { return Ok(Vec::new()) };
     let everywhere = |other: &RuleId| events.iter().all(|id| model[*id].checks().any(|check| check.rule == *other));
     let others = model[*first].checks().map(|check| check.rule).filter(|other| *other != rule);
-    let others: Vec<RuleId> = others.unique().filter(everywhere).collect();
+    let own = subjects(model, rule);
+    let related =
+        |other: &RuleId| model[*other].machine == model[rule].machine || !subjects(model, *other).is_disjoint(&own);
+    let others: Vec<RuleId> = others.unique().filter(everywhere).filter(related).collect();
 
     // Most rules can be broken alone, which settles the matter in one query.
     let mut found = Vec::new();
@@ -27,12 +32,24 @@ pub fn subsumers(z3: &mut Z3, model: &Model, rule: RuleId) -> Result<Vec<RuleId>
     Ok(found)
 }
 
-/// Whether some event breaks `rule` but none of `kept`.
+/// The fields and variables that a rule's requirement reads. Rules with none in common hardly bear on each other.
+fn subjects(model: &Model, rule: RuleId) -> BTreeSet<Result<usize, VarId>> {
+    let mut read = BTreeSet::new();
+    for (_, check) in model.checks_of(rule) {
+        check.guard.visit(&mut |node| match node.kind {
+            Kind::Field(index) => read.extend([Ok(index)]),
+            _ => read.extend(node.kind.variable().map(Err)),
+        });
+    }
+    read
+}
+
+/// Whether some event may break `rule` but none of `kept`.
 fn breaks(z3: &mut Z3, model: &Model, rule: RuleId, kept: &[RuleId]) -> Result<bool, Stall> {
     for (event, check) in model.checks_of(rule) {
         let kept = model[event].checks().filter(|other| kept.contains(&other.rule)).map(passes);
         let goal = Goal::on(event).and(kept.chain([passes(check).negated()]));
-        if find(z3, model, &goal, Wanted::Any)?.is_some() {
+        if may_reach(z3, model, &goal)? {
             return Ok(true);
         }
     }

@@ -1,6 +1,6 @@
 //! Typed expressions. Every value is a `u64`: a number, 0 or 1, the position of a variant, or a handle to bytes.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::{EnumId, VarId};
 use crate::Blobs;
@@ -160,6 +160,24 @@ impl Kind {
         }
     }
 
+    /// Half of all nodes are a few leaves over and over. One copy of each stays in the processor's cache.
+    fn shared_leaf(&self, ty: Type) -> Option<&'static OnceLock<Expr>> {
+        const EACH: usize = 32;
+        static LEAVES: [[OnceLock<Expr>; 2 * EACH + 1]; 8] = [const { [const { OnceLock::new() }; 2 * EACH + 1] }; 8];
+        let row = match ty {
+            Type::Bool => 0,
+            Type::Int => 1,
+            Type::Bytes => 2,
+            Type::Enum(id) => 3 + id.0,
+        };
+        LEAVES.get(row)?.get(match *self {
+            Kind::Const(value) if value < EACH as u64 => value as usize,
+            Kind::Field(index) if index < EACH => EACH + index,
+            Kind::From => 2 * EACH,
+            _ => return None,
+        })
+    }
+
     fn folded(&self, ty: Type) -> Option<Expr> {
         let constant = |value| Some(Expr::constant(value, ty));
         match self {
@@ -183,13 +201,18 @@ impl Kind {
 
 impl Expr {
     pub fn new(kind: Kind, ty: Type) -> Expr {
-        kind.folded(ty).unwrap_or_else(|| {
-            let own = if let Kind::Field(index) = kind { 1 << index } else { 0 };
-            let (fields, size, depth) = kind.children().fold((own, 1u32, 1), |(fields, size, depth), child| {
-                (fields | child.fields, size.saturating_add(child.size), depth.max(child.depth + 1))
-            });
-            Expr(Arc::new(Node { kind, ty, fields, size, depth }))
-        })
+        match kind.shared_leaf(ty) {
+            Some(leaf) => leaf.get_or_init(|| Expr::allocate(kind, ty)).clone(),
+            None => kind.folded(ty).unwrap_or_else(|| Expr::allocate(kind, ty)),
+        }
+    }
+
+    fn allocate(kind: Kind, ty: Type) -> Expr {
+        let own = if let Kind::Field(index) = kind { 1 << index } else { 0 };
+        let (fields, size, depth) = kind.children().fold((own, 1u32, 1), |(fields, size, depth), child| {
+            (fields | child.fields, size.saturating_add(child.size), depth.max(child.depth + 1))
+        });
+        Expr(Arc::new(Node { kind, ty, fields, size, depth }))
     }
 
     pub fn constant(value: u64, ty: Type) -> Expr {

@@ -80,8 +80,8 @@ impl Model {
 
     /// Finds a rule by its full name, or by `machine.rule`.
     pub fn rule_named(&self, name: &str) -> Option<RuleId> {
-        let short = |rule: &Rule| name.split_once('.') == Some((&self[rule.machine].name, rule.last_name()));
-        self.rules.iter().position(|rule| rule.name == name || short(rule)).map(RuleId)
+        let fits = |layer: &str| layer.is_empty() || layer.ends_with('.') && name.contains('.');
+        self.rules.iter().position(|rule| rule.name.strip_suffix(name).is_some_and(fits)).map(RuleId)
     }
 
     /// Whether `event` is `ancestor` or descends from it.

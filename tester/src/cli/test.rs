@@ -70,7 +70,11 @@ pub fn replay(arguments: &Replay) -> Result<u8, Failure> {
 /// Files that name no protocol are about that of the implementation.
 fn load(arguments: &Run, sources: Vec<Source>) -> Result<Arc<Model>, Failure> {
     let implementation = arguments.iut.as_deref().map(Implementation::find).transpose()?;
-    Ok(Arc::new(Model::load_or(implementation.as_ref().map_or(DEFAULT_PROTOCOL, |found| &found.protocol), sources)?))
+    let protocol = implementation.as_ref().map_or(DEFAULT_PROTOCOL, |found| &found.protocol);
+    let model = Arc::new(Model::load_or(protocol, sources)?);
+    // Freeing it piece by piece would only delay the exit.
+    std::mem::forget(model.clone());
+    Ok(model)
 }
 
 async fn run(arguments: &Run, model: Arc<Model>, cases: &[Scenario], job: Job) -> Result<Results, Failure> {
