@@ -19,7 +19,7 @@ use crate::protocol::Dialer;
 
 /// How many connections may be opening at once. More would only queue in the server's socket, and overflow it.
 const BUSY_CONNECTIONS: u32 = 8;
-/// On a long path a busy connection mostly waits, so each of these in the round trip admits as many again, up to a limit.
+/// On a long path a connection mostly waits, so each of these in the round trip admits as many again, up to a limit.
 const SHORT_ROUND_TRIP: Duration = Duration::from_millis(6);
 const MAX_STRETCH: u32 = 16;
 /// A connection that is opening on a short path holds `MAX_STRETCH` permits, and one that is past that holds this many.
@@ -35,7 +35,7 @@ pub(super) struct Context {
     /// When walks are cut short, and no more cases start.
     pub deadline: Cell<Option<Instant>>,
     /// The least time between two connections.
-    spacing: Duration,
+    pub spacing: Duration,
     next_start: Cell<Instant>,
     busy: Semaphore,
     turnstile: Mutex<()>,

@@ -15,6 +15,8 @@ use super::tries::Tried;
 const SCRIPT_BUDGET: Duration = Duration::from_millis(350);
 pub(super) const SHORT_BUDGET: Duration = Duration::from_secs(1);
 pub(super) const LONG_BUDGET: Duration = Duration::from_secs(10);
+/// Under a rate limit, the budget grows by the time that so many connections take.
+const RATED_TRIES: u32 = 100;
 /// How many cuts are tried at once.
 const BATCH: usize = 16;
 
@@ -26,7 +28,9 @@ pub(super) async fn shrink(context: &Context, fault: Fault, walk_budget: Duratio
     if matches!(fault.subject, Subject::Seemed(_)) && !fault.scenario.retraces_walk() {
         return fault;
     }
-    let budget = if fault.scenario.retraces_walk() { walk_budget } else { SCRIPT_BUDGET } + context.allowance() * 2;
+    let budget = if fault.scenario.retraces_walk() { walk_budget } else { SCRIPT_BUDGET }
+        + context.allowance() * 2
+        + context.spacing * RATED_TRIES;
     let deadline = Instant::now() + budget;
     let shows = async |case: &Scenario| {
         let attempt = timeout_at(deadline, Attempt::run(context, case, Care::Hasty)).await;

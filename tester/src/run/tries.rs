@@ -45,10 +45,11 @@ impl Tried {
             hedged.set(true);
             join_all((1..CONFIRMATIONS).map(|_| Attempt::run(context, case, Care::Full))).await
         }));
+        let may_hedge = !case.has_walk() && context.spacing.is_zero();
         let mut first = tokio::select! {
                     first = Attempt::run(context, case, Care::Full) => first,
-                    // A walk is confirmed by what it sent.
-        never = async { others.as_mut().await; pending().await }, if !case.has_walk() => never,
+                    // A walk is confirmed by what it sent, and under a rate limit any try may take long.
+        never = async { others.as_mut().await; pending().await }, if may_hedge => never,
                 };
         // A fault that has its own case is no more this one's verdict for being seen here three times.
         let is_anothers = |fault: &Fault| {
@@ -155,7 +156,9 @@ impl Tried {
         });
         let (verdict, reason) = match (&own, ranked.min(), doubt) {
             (Some(fault), ..) => (fault.verdict, fault.observed.clone()),
-            (_, Some((Verdict::Pass, reason)), Some((doubt, false))) => (Verdict::Pass, format!("{reason}; {doubt}")),
+            (_, Some((verdict @ (Verdict::Pass | Verdict::Skipped), reason)), Some((doubt, false))) => {
+                (verdict, format!("{reason}; {doubt}"))
+            }
             (.., Some((doubt, _))) => (Verdict::Inconclusive, doubt),
             (_, best, None) => best
                 .map_or((Verdict::Inconclusive, "the tries did not agree".into()), |(verdict, why)| {

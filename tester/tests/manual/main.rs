@@ -54,3 +54,8 @@ fn the_quic_extension_does_not_accuse_a_server_that_lacks_it() {
 fn the_provers_report_is_as_shown() {
     Reader::new().with_copy_of("models/minip").follow(&Page::read("assurance.md"), needs_z3);
 }
+
+#[test]
+fn the_ledgers_totals_are_as_shown() {
+    Reader::new().follow(&Page::read("coverage.md"), |_| true);
+}

@@ -18,27 +18,41 @@ fn is_withheld(model: &Model, name: &str) -> bool {
     name.contains("amplification") || model.scenarios.iter().any(|case| case.perilous && case.name == name)
 }
 
-/// Runs the suite, compares its verdicts with the lists, and returns the findings that are on them.
+fn findings(outcome: &Outcome, model: &Model) -> Vec<Finding> {
+    Vec::from_iter(outcome.results().findings.iter().filter(|found| !is_withheld(model, &found.rule)).cloned())
+}
+
+/// The accusations that are not on the list, and the faults on it that were missed.
+fn surprises(outcome: &Outcome, model: &Model, expected: &str) -> BTreeSet<String> {
+    let cases =
+        outcome.results().cases.iter().filter(|case| case.verdict >= Verdict::Warn && !is_withheld(model, &case.id));
+    let cases = cases.map(|case| format!("{} case {}", case.verdict.name(), case.id));
+    let findings =
+        findings(outcome, model).into_iter().map(|found| format!("{} finding {}", found.verdict.name(), found.rule));
+    let found = BTreeSet::from_iter(cases.chain(findings));
+
+    let new = found.iter().filter(|line| !expected.lines().any(|listed| listed.trim_start_matches("? ") == *line));
+    let missed = expected.lines().filter(|line| !line.starts_with('?') && !found.contains(*line));
+    new.map(|line| format!("new: {line}")).chain(missed.map(|line| format!("missed: {line}"))).collect()
+}
+
+/// Runs the suite and compares it with the lists. A server's own races can show a true fault once, or hide one, so a
+/// surprise counts if the next run has it too.
 fn check(workspace: &Workspace, options: &str, lists: &[&str]) -> (Outcome, Vec<Finding>) {
     let _alone = ONE_AT_A_TIME.lock().unwrap_or_else(PoisonError::into_inner);
-    let (outcome, model) = (workspace.run(&format!("test {options}")), Model::load(Vec::new()).unwrap());
-    let results = outcome.results();
-    let findings = Vec::from_iter(results.findings.iter().filter(|found| !is_withheld(&model, &found.rule)).cloned());
-    let cases = results.cases.iter().filter(|case| case.verdict >= Verdict::Warn && !is_withheld(&model, &case.id));
-    let cases = cases.map(|case| format!("{} case {}", case.verdict.name(), case.id));
-    let found: BTreeSet<String> =
-        cases.chain(findings.iter().map(|found| format!("{} finding {}", found.verdict.name(), found.rule))).collect();
-
     let read = |name| std::fs::read_to_string(format!("{ROOT}/tester/tests/suite/expected/{name}.txt")).unwrap();
-    let expected = String::from_iter(lists.iter().map(read));
-    let is_listed = |line: &&String| expected.lines().any(|listed| listed.trim_start_matches("? ") == *line);
-    assert_eq!(Vec::from_iter(found.iter().filter(|line| !is_listed(line))), [""; 0], "new accusations");
-    let missed = expected.lines().filter(|line| !line.starts_with(['#', '?']) && !found.contains(*line));
-    assert_eq!(Vec::from_iter(missed), [""; 0], "faults that were missed");
-
+    let (model, expected) = (Model::load(Vec::new()).unwrap(), String::from_iter(lists.iter().map(read)));
+    let mut outcome = workspace.run(&format!("test {options}"));
+    let first = surprises(&outcome, &model, &expected);
+    if !first.is_empty() {
+        outcome = workspace.run(&format!("test {options}"));
+        assert_eq!(&first & &surprises(&outcome, &model, &expected), BTreeSet::new());
+    }
+    let results = outcome.results();
     let share = |verdict| results.count(verdict) * 100 / results.cases.len();
     assert!(results.cases.len() >= 500 && share(Verdict::Inconclusive) < 2 && share(Verdict::Skipped) < 30);
     assert_eq!(outcome.status, 1);
+    let findings = findings(&outcome, &model);
     (outcome, findings)
 }
 

@@ -149,7 +149,7 @@ impl Outbox {
         self.drafts().filter(|draft| !draft.ordered).count()
     }
 
-    /// Before the handshake is confirmed, 0-RTT packets do not count: a server need not acknowledge them yet, or at all.
+    /// Until the handshake is confirmed, 0-RTT packets do not count: a server need not acknowledge them yet, or at all.
     pub fn has_unacknowledged(&self, confirmed: bool) -> bool {
         self.drafts().any(|draft| draft.reliable && (confirmed || draft.level != Level::ZeroRtt))
     }
