@@ -158,7 +158,9 @@ impl Connection {
 
     /// Stops acknowledging and sending again, so that the client has only what the handler sends.
     pub fn neglect(&mut self) {
-        (0..2).for_each(|chore| drop(self.endpoint.act("stop", &[chore]).unwrap()));
+        for chore in 0..2 {
+            self.endpoint.act("stop", &[chore]).unwrap();
+        }
     }
 }
 

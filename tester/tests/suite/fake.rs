@@ -49,7 +49,9 @@ impl Turn<'_> {
 /// An endpoint that neither grants credit nor resets streams, since either could make a client's fault legal.
 fn passive(settings: &Arc<Settings>) -> Endpoint {
     let (mut endpoint, [granting_credit, resetting_streams]) = (Endpoint::new(settings.clone()), [2, 5]);
-    [granting_credit, resetting_streams].into_iter().for_each(|chore| drop(endpoint.act("stop", &[chore]).unwrap()));
+    for chore in [granting_credit, resetting_streams] {
+        endpoint.act("stop", &[chore]).unwrap();
+    }
     endpoint
 }
 
