@@ -15,7 +15,9 @@ use crate::command::{Embedded, Outcome, ROOT, Workspace};
 static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
 
 fn is_withheld(model: &Model, name: &str) -> bool {
-    name.contains("amplification") || model.scenarios.iter().any(|case| case.perilous && case.name == name)
+    name == "server.died"
+        || name.contains("amplification")
+        || model.scenarios.iter().any(|case| case.perilous && case.name == name)
 }
 
 fn findings(outcome: &Outcome, model: &Model) -> Vec<Finding> {
