@@ -85,7 +85,7 @@ impl<'a> Findings<'a> {
             (
                 Reverse(*verdict),
                 // Any other case may have seen it by luck.
-                matches!(subject, Subject::Seemed(rule) if !scenario.is_named_after(&self.context.model[*rule])),
+                matches!(subject, Subject::Seemed(rule) | Subject::Sent(rule) if !scenario.is_named_after(&self.context.model[*rule])),
                 scenario.retraces_walk(),
                 scenario.broken_rule().is_some(),
                 scenario.steps.len(),

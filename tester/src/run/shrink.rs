@@ -40,7 +40,9 @@ pub(super) async fn shrink(context: &Context, fault: Fault, walk_budget: Duratio
     if scenario.steps.len() == fault.scenario.steps.len() {
         return fault;
     }
-    let Ok(confirmed) = timeout(budget * 2, Tried::confirm(context, &scenario)).await else { return fault };
+    let Ok(Some(confirmed)) = timeout(budget * 2, Tried::confirm(context, &scenario, &fault)).await else {
+        return fault;
+    };
     let shorter = confirmed.faults().find(|other| other.is_like(&fault));
     shorter.map_or(fault.clone(), |found| Fault { scenario, ..found.clone() })
 }

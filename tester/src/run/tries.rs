@@ -71,9 +71,11 @@ impl Tried {
     }
 
     /// For a case that is expected to show a fault: all the tries that would confirm it, at once.
-    pub async fn confirm(context: &Context, case: &Scenario) -> Tried {
-        let attempts = (0..CONFIRMATIONS).map(|_| Attempt::run(context, case, Care::Full));
-        Tried::go_on(context, case, join_all(attempts).await).await
+    /// `None` unless each of them shows it, since a counterexample has to replay.
+    pub async fn confirm(context: &Context, case: &Scenario, fault: &Fault) -> Option<Tried> {
+        let attempts = join_all((0..CONFIRMATIONS).map(|_| Attempt::run(context, case, Care::Full))).await;
+        let always = support(fault, &attempts) == Some(CONFIRMATIONS);
+        always.then(|| Tried::from_attempts(&context.model, case, &attempts))
     }
 
     /// Adds to at least one attempt as many as the verdict needs.
