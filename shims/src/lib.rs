@@ -6,8 +6,9 @@
 
 pub mod link;
 pub mod plain;
+pub mod qpack;
 pub mod quic;
 mod shim;
 pub mod wire;
 
-pub use shim::{Datagram, Ending, Io, Mismatch, Phrase, Refusal, Route, Shim, Uptake};
+pub use shim::{Datagram, Ending, Io, Mismatch, Phrase, Refusal, Reply, Response, Route, Shim, Uptake};

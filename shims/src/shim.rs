@@ -89,6 +89,16 @@ pub trait Shim: Send {
 
     fn uptake(&self) -> Uptake;
 
+    /// What the peer has sent on the stream of the stimulus, if that was a request's.
+    fn reply(&self) -> Reply {
+        Reply::default()
+    }
+
+    /// The codes with which the peer has aborted requests that this side had not given up.
+    fn aborts(&self) -> Vec<u64> {
+        Vec::new()
+    }
+
     /// Why the connection can go no further, if it cannot.
     fn ending(&self) -> Option<&Ending>;
 
@@ -125,6 +135,20 @@ pub enum Uptake {
     /// It replied without keeping state.
     Answered,
     Processed,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Default)]
+pub struct Reply {
+    /// The codes, as values of the model's, with which the peer aborted the stream in either direction.
+    pub aborts: Vec<u64>,
+    pub response: Option<Response>,
+}
+
+/// Each says what the peer did, as in "answered with 404".
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Response {
+    Served(String),
+    Refused(String),
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -2,7 +2,7 @@
 
 use super::Checker;
 use super::names::{Access, Binding, Global, Scope, unknown};
-use crate::diagnostic::{Checked, Span};
+use crate::diagnostic::{Checked, Mistake, Span};
 use crate::syntax::ast::{self, ExprKind, Name};
 use crate::tree::*;
 
@@ -10,6 +10,11 @@ use crate::tree::*;
 const MAX_SIZE: u32 = 10_000;
 const MAX_DEPTH: usize = 120;
 const MAX_WORK: usize = 2_000_000;
+
+fn too_large(span: Span) -> Mistake {
+    let hint = format!("the limits are {MAX_SIZE} parts and {MAX_DEPTH} levels; keep a result in the state");
+    span.mistake("this is too large once its functions and `let`s are written out", hint)
+}
 
 impl<'a> Checker<'a> {
     pub fn typed(&mut self, expr: &'a ast::Expr, ty: Type, scope: &Scope<'a>) -> Checked<Expr> {
@@ -49,21 +54,22 @@ impl<'a> Checker<'a> {
     }
 
     pub fn binding(&mut self, expr: &'a ast::Expr, scope: &Scope<'a>) -> Checked<Binding> {
-        let too_large = || {
-            let hint = format!("the limits are {MAX_SIZE} parts and {MAX_DEPTH} levels; keep a result in the state");
-            expr.span.mistake("this is too large once its functions and `let`s are written out", hint)
-        };
-        self.work += 1;
-        if self.work > MAX_WORK || self.depth > MAX_DEPTH {
-            return Err(too_large());
-        }
+        self.spend(1, expr.span)?;
         self.depth += 1;
         let binding = self.resolve(expr, scope);
         self.depth -= 1;
         match binding? {
-            Binding::Value(value) if value.size > MAX_SIZE || value.depth as usize > MAX_DEPTH => Err(too_large()),
+            Binding::Value(value) if value.size > MAX_SIZE || value.depth as usize > MAX_DEPTH => {
+                Err(too_large(expr.span))
+            }
             binding => Ok(binding),
         }
+    }
+
+    /// Counts parts that are written out.
+    pub fn spend(&mut self, parts: usize, span: Span) -> Checked<()> {
+        self.work += parts;
+        if self.work > MAX_WORK || self.depth > MAX_DEPTH { Err(too_large(span)) } else { Ok(()) }
     }
 
     fn resolve(&mut self, expr: &'a ast::Expr, scope: &Scope<'a>) -> Checked<Binding> {
@@ -105,6 +111,11 @@ impl<'a> Checker<'a> {
                 let (_, concrete) = self.event_of(event, scope).ok_or_else(mistake)?;
                 let kinds = kinds.iter().map(|kind| self.events.find(kind)).collect::<Checked<Vec<_>>>()?;
                 Expr::truth(kinds.into_iter().any(|kind| self.model.is_a(concrete, kind)))
+            }
+            // The branch for another type of event may name fields that this one lacks.
+            ExprKind::If(condition, then, otherwise) if matches!(condition.kind, ExprKind::Is(..)) => {
+                let is = self.typed(condition, Type::Bool, scope)?.value() == Some(1);
+                self.value(if is { then } else { otherwise }, scope)?
             }
             ExprKind::If(condition, then, otherwise) => {
                 let (condition, then) = (self.typed(condition, Type::Bool, scope)?, self.value(then, scope)?);

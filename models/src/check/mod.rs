@@ -10,6 +10,7 @@ mod statements;
 mod types;
 
 use std::hash::{Hash, Hasher};
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use crate::Source;
@@ -26,6 +27,7 @@ struct Checker<'a> {
     machines: Table<'a, MachineId>,
     actions: Table<'a, ActionId>,
     moves: Table<'a, &'a ast::Step>,
+    routines: Table<'a, &'a [ast::Step]>,
     event_syntax: Vec<&'a ast::Event>,
     machine_syntax: Vec<&'a ast::Machine>,
     /// The names being expanded, outermost first, to catch one that refers to itself.
@@ -46,6 +48,7 @@ pub(crate) fn model(protocol: String, parsed: &[ast::File], files: &[Arc<Source>
         machines: Table::new("machine"),
         actions: Table::new("action"),
         moves: Table::new("move"),
+        routines: Table::new("routine"),
         event_syntax: Vec::new(),
         machine_syntax: Vec::new(),
         expanding: Vec::new(),
@@ -78,6 +81,7 @@ impl<'a> Checker<'a> {
             Item::Enum(name, variants) => self.declare_enum(name, variants),
             Item::Code(code) => self.globals.declare(&code.name, Global::Code(code)),
             Item::Move(name, step) => self.moves.declare(name, step),
+            Item::Routine(name, steps) => self.routines.declare(name, steps),
             Item::Event(event) => {
                 self.event_syntax.push(event);
                 self.events.declare(&event.name, EventId(self.event_syntax.len() - 1))
@@ -95,10 +99,14 @@ impl<'a> Checker<'a> {
         match item {
             Item::Alias(_, ty) => self.domain(ty).map(drop),
             Item::Code(code) => {
-                let first = self.number(&code.first)?;
-                let last = code.last.as_ref().map_or(Ok(first), |last| self.number(last))?;
-                let (name, generic, blameless) = (code.name.text.clone(), code.generic, code.blameless);
-                self.model.codes.push(Code { name, values: first..=last, generic, blameless });
+                let family =
+                    code.family.as_ref().map_or(Ok(0..=u64::MAX), |name| match self.globals.find(name)? {
+                        Global::Code(family) => self.values_of(family),
+                        _ => Err(name.span.mistake(format!("`{}` is not a code", name.text), "name a range of codes")),
+                    })?;
+                let (name, values, stands_for) =
+                    (code.name.text.clone(), self.values_of(code)?, code.generic.then_some(family));
+                self.model.codes.push(Code { name, values, stands_for, blameless: code.blameless });
                 Ok(())
             }
             Item::Action(name, parameters) => {
@@ -110,6 +118,11 @@ impl<'a> Checker<'a> {
             Item::Machine(machine) => self.define_state(file, machine),
             _ => Ok(()),
         }
+    }
+
+    fn values_of(&mut self, code: &'a ast::Code) -> Checked<RangeInclusive<u64>> {
+        let first = self.number(&code.first)?;
+        Ok(first..=code.last.as_ref().map_or(Ok(first), |last| self.number(last))?)
     }
 
     /// Third pass: what reads state and events.
@@ -125,7 +138,12 @@ impl<'a> Checker<'a> {
     fn usage(&mut self, file: &ast::File, item: &'a Item) -> Checked<()> {
         match item {
             Item::Reach(pattern, steps) => self.reach(pattern, steps),
-            Item::Move(_, step) => self.checked_move(step).map(drop),
+            Item::Move(name, step) => {
+                let step = self.checked_move(step)?;
+                self.model.fences.extend(name.text.strip_suffix("_fence").map(|layer| (layer.into(), step)));
+                Ok(())
+            }
+            Item::Routine(_, steps) => self.routine(steps).map(drop),
             Item::Scenario(scenario) => self.scenario(file, scenario),
             Item::Example(name, steps) => self.example(name, steps),
             _ => Ok(()),

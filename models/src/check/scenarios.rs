@@ -17,6 +17,7 @@ enum Place {
     Top,
     Inner,
     Move,
+    Routine,
     Stimulus,
 }
 
@@ -78,6 +79,10 @@ impl<'a> Checker<'a> {
         Ok(Step { kind, text: self.text(step.span).replace('\n', "\n    ") })
     }
 
+    pub fn routine(&mut self, steps: &'a [ast::Step]) -> Checked<Vec<Step>> {
+        self.steps(steps, Place::Routine, &tester_scope())
+    }
+
     fn text(&self, span: Span) -> &str {
         &self.model.files[span.file as usize].text[span.range()]
     }
@@ -102,7 +107,19 @@ impl<'a> Checker<'a> {
                     .span
                     .mistake("a move cannot hold a walk", "name its events in the walk that makes the move"));
             }
-            steps.push(Step { kind: self.step(&step.kind, place, &mut scope)?, text: self.text(step.span).to_owned() });
+            if place == Place::Routine {
+                if matches!(step.kind, Written::Use(_) | Written::Let(..) | Written::Walk(..)) {
+                    let hint = "put it in the scenario that uses the routine";
+                    return Err(step.span.mistake("a routine cannot hold `use`, `let` or `walk`", hint));
+                }
+                self.spend(step.span.range().len().div_ceil(8), step.span)?;
+            }
+            match &step.kind {
+                Written::Use(name) => steps.extend(self.routine(self.routines.find(name)?)?),
+                kind => {
+                    steps.push(Step { kind: self.step(kind, place, &mut scope)?, text: self.text(step.span).into() })
+                }
+            }
         }
         Ok(steps)
     }
@@ -121,6 +138,7 @@ impl<'a> Checker<'a> {
             Written::Send(pattern) => StepKind::Send(self.concrete_pattern(pattern, scope)?),
             Written::Provoke(pattern) => StepKind::Provoke(self.concrete_pattern(pattern, scope)?),
             Written::Reconnect => StepKind::Reconnect,
+            Written::Use(name) => return Err(name.span.mistake("`use` cannot stand here", "put it in a block")),
             Written::Break(name, pattern) => self.generated_break(name, pattern.as_ref(), scope)?,
             Written::BreakBy(name, steps, twin) => StepKind::BreakBy {
                 rule: self.rule_named(name)?,
@@ -144,7 +162,7 @@ impl<'a> Checker<'a> {
             }
             Written::While(condition, body) | Written::If(condition, body) => {
                 let kind = if matches!(step, Written::If(..)) { StepKind::If } else { StepKind::While };
-                let inside = if place == Place::Move { place } else { Place::Inner };
+                let inside = if matches!(place, Place::Move | Place::Routine) { place } else { Place::Inner };
                 kind(self.typed(condition, Type::Bool, scope)?, self.steps(body, inside, scope)?)
             }
             Written::Need(condition, why) => StepKind::Need(self.typed(condition, Type::Bool, scope)?, why.clone()),

@@ -90,8 +90,9 @@ impl<'a> Checker<'a> {
             let index = known().position(|code| code == name.text);
             index.map(CodeId).ok_or_else(|| unknown("code", &name.text, name.span, known()))
         };
-        let codes = answers.codes.iter().map(find).collect::<Checked<_>>()?;
-        Ok(Answers { codes, drop: answers.drop, cites: answers.cites.clone() })
+        let codes = answers.codes.iter().chain(&answers.resets).map(find).collect::<Checked<_>>()?;
+        let resets = answers.resets.iter().map(find).collect::<Checked<_>>()?;
+        Ok(Answers { codes, resets, drop: answers.drop, cites: answers.cites.clone() })
     }
 
     #[allow(clippy::type_complexity)]

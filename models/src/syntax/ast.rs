@@ -37,6 +37,7 @@ pub enum Item {
     Machine(Machine),
     Reach(Pattern, Vec<Step>),
     Move(Name, Step),
+    Routine(Name, Vec<Step>),
     Scenario(Scenario),
     Example(Name, Vec<ExampleStep>),
 }
@@ -60,6 +61,8 @@ pub struct Code {
     pub first: Expr,
     pub last: Option<Expr>,
     pub generic: bool,
+    /// The range to whose codes `generic` is limited.
+    pub family: Option<Name>,
     pub blameless: bool,
 }
 
@@ -140,8 +143,10 @@ pub enum Statement {
     Risk(Answers),
 }
 
+#[derive(Default)]
 pub struct Answers {
     pub codes: Vec<Name>,
+    pub resets: Vec<Name>,
     pub drop: bool,
     pub drop_first: bool,
     pub cites: Vec<Citation>,
@@ -170,6 +175,7 @@ pub enum StepKind {
     Send(Pattern),
     Provoke(Pattern),
     Reconnect,
+    Use(Name),
     Break(Name, Option<Pattern>),
     BreakBy(Name, Vec<Step>, Vec<Step>),
     Walk(Expr, Vec<Name>),

@@ -5,8 +5,10 @@ use super::cursor::{BRACES, Cursor, Kind, PARENS};
 use crate::diagnostic::Checked;
 use crate::tree::Citation;
 
-const ITEMS: &[&str] =
-    &["const", "fn", "enum", "type", "code", "action", "event", "machine", "reach", "move", "scenario", "example"];
+const ITEMS: &[&str] = &[
+    "const", "fn", "enum", "type", "code", "action", "event", "machine", "reach", "move", "routine", "scenario",
+    "example",
+];
 
 impl Cursor<'_> {
     pub fn file(&mut self) -> Checked<File> {
@@ -42,6 +44,7 @@ impl Cursor<'_> {
                 Item::Reach(pattern, self.steps()?)
             }
             "move" => Item::Move(self.name()?, self.step()?),
+            "routine" => Item::Routine(self.name()?, self.steps()?),
             "scenario" => Item::Scenario(self.scenario(doc)?),
             _ => Item::Example(self.dotted()?, self.block(Self::example_step)?),
         })
@@ -100,7 +103,9 @@ impl Cursor<'_> {
     fn code(&mut self) -> Checked<Code> {
         let (name, first) = self.binding()?;
         let last = self.after("..=", Self::expr)?;
-        Ok(Code { name, first, last, generic: self.eat("generic"), blameless: self.eat("blameless") })
+        let generic = self.eat("generic");
+        let family = if generic { self.after("in", Self::name)? } else { None };
+        Ok(Code { name, first, last, generic, family, blameless: self.eat("blameless") })
     }
 
     fn event(&mut self) -> Checked<Event> {

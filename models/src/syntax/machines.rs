@@ -143,10 +143,11 @@ impl Cursor<'_> {
     }
 
     fn answers(&mut self) -> Checked<Answers> {
-        let mut answers = Answers { codes: Vec::new(), drop: false, drop_first: self.at("drop"), cites: Vec::new() };
+        let mut answers = Answers { drop_first: self.at("drop"), ..Answers::default() };
         self.separated("or", |cursor| {
-            match cursor.keyword("an answer", &["close", "drop"])? {
+            match cursor.keyword("an answer", &["close", "reset", "drop"])? {
                 "drop" => answers.drop = true,
+                "reset" => answers.resets.extend(cursor.separated("|", Self::name)?),
                 _ => answers.codes.extend(cursor.separated("|", Self::name)?),
             }
             Ok(())

@@ -5,7 +5,7 @@ use super::cursor::{BRACES, Cursor};
 use crate::diagnostic::Checked;
 
 const STEPS: &[&str] =
-    &["send", "provoke", "reconnect", "break", "walk", "let", "while", "if", "need", "await", "pause"];
+    &["send", "provoke", "reconnect", "use", "break", "walk", "let", "while", "if", "need", "await", "pause"];
 
 impl Cursor<'_> {
     pub fn scenario(&mut self, doc: String) -> Checked<Scenario> {
@@ -54,6 +54,7 @@ impl Cursor<'_> {
             "send" => StepKind::Send(self.pattern()?),
             "provoke" => StepKind::Provoke(self.pattern()?),
             "reconnect" => StepKind::Reconnect,
+            "use" => StepKind::Use(self.name()?),
             "walk" => {
                 let length = self.expr()?;
                 self.expect("of")?;

@@ -34,6 +34,8 @@ pub struct Model {
     pub rules: Vec<Rule>,
     pub actions: Vec<Action>,
     pub reaches: Vec<Reach>,
+    /// For each layer that reads later than the one which acknowledges, the move that shows it to have caught up.
+    pub fences: Vec<(String, Step)>,
     pub scenarios: Vec<Scenario>,
     pub examples: Vec<Example>,
     /// The byte strings that the files spell out.
@@ -105,6 +107,23 @@ impl Model {
     pub fn can_raise(&self, event: EventId, obligation: RuleId) -> bool {
         let mut updates = self[event].transitions.iter().flat_map(|transition| &transition.updates);
         updates.any(|update| self[update.var].obligation == Some(obligation) && matches!(update.change, Change::Set(_)))
+    }
+
+    /// The fence of the rule's layer, if it has one of its own.
+    pub fn fence_for(&self, rule: RuleId) -> Option<&Step> {
+        self.fences.iter().find(|(layer, _)| layer == self[rule].layer()).map(|(_, fence)| fence)
+    }
+
+    /// Whether `value` is one of these codes.
+    pub fn is_among(&self, value: u64, codes: &[CodeId]) -> bool {
+        codes.iter().any(|id| self[*id].values.contains(&value))
+    }
+
+    /// Whether `value` is one of these codes, or a generic one that may stand for one of them.
+    pub fn fits(&self, value: u64, codes: &[CodeId]) -> bool {
+        let family = self.code_of(value).and_then(|code| code.stands_for.as_ref());
+        self.is_among(value, codes)
+            || family.is_some_and(|family| codes.iter().any(|id| family.contains(self[*id].values.start())))
     }
 
     /// The narrowest declared code that includes `value`.

@@ -26,6 +26,10 @@ pub struct Rule {
 }
 
 impl Rule {
+    pub fn layer(&self) -> &str {
+        self.name.split('.').next().unwrap_or_default()
+    }
+
     pub fn last_name(&self) -> &str {
         self.name.rsplit('.').next().unwrap_or_default()
     }
@@ -59,16 +63,20 @@ pub struct Duty {
 /// Ways in which a receiver may answer.
 #[derive(Debug, Clone, Default)]
 pub struct Answers {
+    /// The codes with which it may close the connection, and those of them with which it may abort just the stream.
     pub codes: Vec<CodeId>,
+    pub resets: Vec<CodeId>,
     pub drop: bool,
     pub cites: Vec<Citation>,
 }
 
 impl Answers {
     pub fn extend(&mut self, other: &Answers) {
-        for code in &other.codes {
-            if !self.codes.contains(code) {
-                self.codes.push(*code);
+        for (own, more) in [(&mut self.codes, &other.codes), (&mut self.resets, &other.resets)] {
+            for code in more {
+                if !own.contains(code) {
+                    own.push(*code);
+                }
             }
         }
         self.drop |= other.drop;
@@ -80,8 +88,8 @@ impl Answers {
 pub struct Code {
     pub name: String,
     pub values: RangeInclusive<u64>,
-    /// It may stand for any other code.
-    pub generic: bool,
+    /// The other codes that it may stand for, if it is generic.
+    pub stands_for: Option<RangeInclusive<u64>>,
     /// It does not say that the peer did wrong.
     pub blameless: bool,
 }

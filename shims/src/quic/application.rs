@@ -1,15 +1,28 @@
-//! Just enough of HTTP/3 and hq-interop that the bytes on a stream are legal for the server.
+//! The application protocols, and the one request that a run makes in them.
 
 use margay_models::tree::IntWire;
 
-use crate::wire::{Writer, padded_slice};
+use crate::qpack::{Line, Prefix};
+use crate::wire::Writer;
 
-/// The stream that is opened as HTTP/3's control stream, by the client; the server's is the next.
-pub(super) const CONTROL_STREAM: u64 = 2;
-/// The stream type, then an empty SETTINGS frame.
-pub(super) const CONTROL_OPENING: &[u8] = &[0x00, 0x04, 0x00];
-/// A stream type that HTTP/3 reserves, so that what follows it has no meaning.
-const RESERVED_STREAM_TYPE: &[u8] = &[0x21];
+/// HTTP/3's types of unidirectional stream.
+pub(super) mod stream_type {
+    pub const CONTROL: u64 = 0x00;
+    pub const PUSH: u64 = 0x01;
+    pub const ENCODER: u64 = 0x02;
+    pub const DECODER: u64 = 0x03;
+}
+
+/// The types of the HTTP/3 frames whose layout the model cannot declare.
+pub(super) mod frame_type {
+    pub const DATA: u64 = 0x00;
+    pub const HEADERS: u64 = 0x01;
+    pub const SETTINGS: u64 = 0x04;
+    pub const PUSH_PROMISE: u64 = 0x05;
+}
+
+/// As a type of stream or as a setting, HTTP/3 reserves it to mean nothing.
+pub(super) const RESERVED: u64 = 0x21;
 
 /// In the order of the model's `enum Protocol`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
@@ -28,26 +41,36 @@ impl Protocol {
             _ => Protocol::Other,
         }
     }
+
+    /// An error code of this protocol, as a value of the model's codes.
+    pub fn code(self, number: u64) -> u64 {
+        number | if self == Protocol::H3 { 2 << 62 } else { 1 << 62 }
+    }
 }
 
 /// A GET, in each protocol.
 #[derive(Debug, Clone, Default)]
 pub struct Request {
+    pub(super) authority: String,
+    pub(super) path: String,
     h3: Vec<u8>,
     hq: Vec<u8>,
 }
 
 impl Request {
     pub fn new(authority: &str, path: &str) -> Request {
-        // No dynamic table; then entries of QPACK's static table: `:method GET`, `:scheme https`, and two names.
-        let mut fields = vec![0x00, 0x00, 0xc0 | 17, 0xc0 | 23];
-        for (name, value) in [(0, authority), (1, path)] {
-            fields.push(0x50 | name);
-            string_literal(&mut fields, value.as_bytes());
-        }
-        let mut h3 = vec![0x01];
-        h3.prefixed(&fields, IntWire::Varint);
-        Request { h3, hq: format!("GET {path}\r\n").into() }
+        let hq = format!("GET {path}\r\n").into();
+        let mut request = Request { authority: authority.into(), path: path.into(), h3: Vec::new(), hq };
+        let mut section = Vec::new();
+        Prefix::default().write(&mut section);
+        request.lines().iter().for_each(|line| line.write(&mut section, 0));
+        request.h3 = h3_frame(frame_type::HEADERS, &section);
+        request
+    }
+
+    pub(super) fn lines(&self) -> Vec<Line> {
+        let fields = [(":method", "GET"), (":scheme", "https"), (":authority", &self.authority), (":path", &self.path)];
+        fields.map(|(name, value)| Line::plain(name, value.as_bytes())).into()
     }
 
     pub(super) fn bytes(&self, protocol: Protocol) -> &[u8] {
@@ -57,27 +80,11 @@ impl Request {
             Protocol::Other => &[],
         }
     }
-
-    /// What a stream holds at these offsets. Past the end of what it has to say, that is zeros.
-    pub(super) fn slice(&self, protocol: Protocol, stream: u64, offset: u64, length: u64) -> Vec<u8> {
-        let content = match stream {
-            _ if stream & 2 == 0 => self.bytes(protocol),
-            _ if stream & !1 == CONTROL_STREAM => CONTROL_OPENING,
-            _ => RESERVED_STREAM_TYPE,
-        };
-        padded_slice(content, offset, length)
-    }
 }
 
-/// A length with a 7-bit prefix, and the bytes without Huffman coding.
-fn string_literal(out: &mut Vec<u8>, value: &[u8]) {
-    out.push(value.len().min(127) as u8);
-    if let Some(mut rest) = value.len().checked_sub(127) {
-        while rest >= 128 {
-            out.push(0x80 | rest as u8);
-            rest >>= 7;
-        }
-        out.push(rest as u8);
-    }
-    out.extend(value);
+pub(super) fn h3_frame(kind: u64, payload: &[u8]) -> Vec<u8> {
+    let mut frame = Vec::new();
+    frame.varint(kind);
+    frame.prefixed(payload, IntWire::Varint);
+    frame
 }

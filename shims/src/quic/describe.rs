@@ -2,12 +2,13 @@
 
 use margay_models::{Blobs, Event};
 
+use super::application::Protocol;
 use super::{Level, Version, Vocabulary};
 use crate::Phrase;
 use crate::wire::own_fields;
 
 impl Vocabulary {
-    pub(super) fn describe(&self, event: &Event, blobs: &Blobs, in_full: bool) -> Option<Phrase> {
+    pub(super) fn describe(&self, event: &Event, blobs: &Blobs, protocol: Protocol, in_full: bool) -> Option<Phrase> {
         let (name, field) = (&self.model[event.kind].name, |index: usize| event.fields[index]);
         let fields = || own_fields(&self.model, event, blobs);
         Some(match event.kind {
@@ -35,7 +36,10 @@ impl Vocabulary {
             kind if kind == self.unknown_version.kind => Phrase::Packet("Unknown version".into(), fields()),
             kind if kind == self.stray_packet.kind => Phrase::Packet("Stray packet".into(), fields()),
             kind if kind == self.stateless_reset.kind => Phrase::Packet("Stateless Reset".into(), fields()),
-            _ if self.is_a(event, self.frame.kind) => Phrase::Content(self.frame_words(event, blobs, in_full)?),
+            _ if self.is_a(event, self.frame.kind) => {
+                Phrase::Content(self.frame_words(event, blobs, protocol, in_full)?)
+            }
+            _ if self.is_http3(event) => Phrase::Content(format!("[{}]", self.http3_words(event, blobs, in_full)?)),
             _ if !in_full => return None,
             kind if kind == self.parameters_end.kind && field(self.parameters_end.present) == 0 => {
                 Phrase::Content("no transport parameters extension".into())
@@ -78,11 +82,11 @@ impl Vocabulary {
         remarks
     }
 
-    fn frame_words(&self, frame: &Event, blobs: &Blobs, in_full: bool) -> Option<String> {
+    fn frame_words(&self, frame: &Event, blobs: &Blobs, protocol: Protocol, in_full: bool) -> Option<String> {
         let (w, field) = (&self.frame, |index: usize| frame.fields[index]);
         let span = |low: i128, high: i128| if low == high { low.to_string() } else { format!("{low}..{high}") };
         let name = self.model[frame.kind].name.to_uppercase();
-        let words = match (frame.kind, self.close_of(frame)) {
+        let words = match (frame.kind, self.close_of(frame, protocol)) {
             (kind, _) if kind == self.padding.kind && !in_full && field(w.level) == Level::Initial as u64 => {
                 return None;
             }
@@ -108,7 +112,14 @@ impl Vocabulary {
                 let reason = if reason.is_empty() { String::new() } else { format!(" \"{reason:.60}\"") };
                 format!("CONNECTION_CLOSE {}{reason}", self.model.spell_code(code))
             }
-            _ => format!("{name} {}", own_fields(&self.model, frame, blobs)).trim_end().to_owned(),
+            _ => {
+                let words = format!("{name} {}", own_fields(&self.model, frame, blobs)).replace(" composed", "");
+                let code = self.abort_of(frame, protocol).and_then(|(_, code)| self.model.code_of(code));
+                match code.filter(|code| code.values.start() == code.values.end()) {
+                    Some(code) => format!("{words} ({})", code.name),
+                    None => words.trim_end().to_owned(),
+                }
+            }
         };
         let flaws = [(w.truncated, " (cut short)"), (w.long_type, " (type written long)")];
         let size = in_full && [self.path_challenge.kind, self.path_response.kind].contains(&frame.kind);
@@ -117,6 +128,6 @@ impl Vocabulary {
     }
 }
 
-fn flagged(event: &Event, remarks: &[(usize, &str)]) -> String {
+pub(super) fn flagged(event: &Event, remarks: &[(usize, &str)]) -> String {
     remarks.iter().filter(|(index, _)| event.fields[*index] == 1).map(|(_, remark)| *remark).collect()
 }

@@ -3,6 +3,7 @@
 mod application;
 mod decoder;
 mod describe;
+mod describe_http3;
 mod endpoint;
 mod header;
 mod hello;

@@ -6,11 +6,9 @@ use std::sync::Arc;
 use margay_models::tree::EventId;
 use margay_models::{Event, Model, Side};
 
+use super::application::Protocol;
 use crate::Mismatch;
 use crate::wire::Tags;
-
-/// Sets an application's error codes apart from the transport's.
-const APPLICATION: u64 = 1 << 62;
 
 macro_rules! vocabulary {
     ($($event:ident { $($field:ident),* })*) => {
@@ -25,6 +23,7 @@ macro_rules! vocabulary {
             pub(super) model: Arc<Model>,
             pub(super) frames: Tags,
             pub(super) parameters: Tags,
+            pub(super) h3_frames: Tags,
             $(pub(super) $event: layouts::$event),*
         }
 
@@ -32,10 +31,11 @@ macro_rules! vocabulary {
             pub fn new(model: Arc<Model>) -> Result<Vocabulary, Mismatch> {
                 check_enumerations(&model)?;
                 check_families(&model)?;
-                let (frame, parameter) = (event(&model, "frame")?, event(&model, "parameter")?);
+                let family = |name| event(&model, name).map(|parent| Tags::of(&model, |id| model.is_a(id, parent)));
                 Ok(Vocabulary {
-                    frames: Tags::of(&model, |id| model.is_a(id, frame)),
-                    parameters: Tags::of(&model, |id| model.is_a(id, parameter)),
+                    frames: family("frame")?,
+                    parameters: family("parameter")?,
+                    h3_frames: family("h3_frame")?,
                     $($event: {
                         let kind = event(&model, stringify!($event))?;
                         layouts::$event { kind, $($field: field(&model, kind, stringify!($field))?),* }
@@ -71,11 +71,11 @@ vocabulary! {
     padding { length }
     ack { largest, first_range, delay, ecn, ect0_count, ect1_count, ce_count }
     ack_range { previous, gap, length }
-    reset_stream { id }
+    reset_stream { id, code }
     stop_sending { id, code }
     crypto { offset, length, differs }
     new_token { token, shows_id }
-    stream { id, offset, length, fin, differs }
+    stream { id, offset, length, fin, differs, composed }
     max_stream_data { id }
     stream_data_blocked { id }
     new_connection_id { sequence, retire_prior_to, cid, token }
@@ -107,11 +107,39 @@ vocabulary! {
     available_version { version }
     unknown_parameter { value }
     parameters_end { present, draft_codepoint, ragged }
-    negotiated { protocol, request_size }
+    negotiated { protocol, request_size, authority, path }
+
+    h3_event { id, level, fin }
+    h3_bytes { data }
+    h3_stream { r#type, push_id }
+    h3_end { cut_short }
+    h3_frame { truncated, overlong, end }
+    h3_data { length }
+    h3_section { encoded_count, sign, delta, required, impossible, forced, bare }
+    h3_headers {}
+    h3_push_promise { push_id }
+    h3_settings {}
+    h3_unknown_frame { r#type, payload }
+    h3_setting { setting, value }
+    h3_settings_end {}
+    field_line {
+        id, table, index, indexed, name, value, huffman, never_indexed, absent, verbatim, resolved, pseudo, capitals,
+        bad_name, breaks_line, controls, token, numeric, number, first_byte, userinfo, has_port, folded
+    }
+    field_section_end { id, whole, garbled, oversized, digest, required, outline }
+    qpack_capacity { capacity }
+    qpack_insert { table, index, name, value, huffman }
+    qpack_duplicate { index }
+    qpack_ack { stream }
+    qpack_cancel { stream }
+    qpack_increment { increment }
+    qpack_garbled {}
 }
 
 /// The enumerations whose variants the shim knows by position.
-const ENUMERATIONS: [(&str, &[&str]); 5] = [
+const ENUMERATIONS: [(&str, &[&str]); 7] = [
+    ("Table", &["no_table", "static_table", "dynamic_table"]),
+    ("Order", &["forwards", "backwards", "shuffled"]),
     ("Ecn", &["not_ect", "ect_1", "ect_0", "ect_ce"]),
     ("Alpn", &["usual_alpn", "no_alpn", "reserved_alpn"]),
     ("Level", &["initial", "zero_rtt", "handshake", "one_rtt"]),
@@ -129,18 +157,39 @@ const ENUMERATIONS: [(&str, &[&str]); 5] = [
             "changing_ids",
             "following_retries",
             "shortening_integers",
+            "opening_control",
+            "acknowledging_sections",
+            "acknowledging_inserts",
         ],
     ),
 ];
 
 /// The events whose fields the shim finds through an ancestor.
-const FAMILIES: [(&str, &[&str]); 6] = [
+const FAMILIES: [(&str, &[&str]); 9] = [
     ("protected", &["packet", "damaged_packet"]),
     ("packet", &["long_packet", "short_packet"]),
     ("long_packet", &["initial_packet", "zero_rtt_packet", "handshake_packet"]),
     ("frame", &["padding", "ack", "ack_range", "crypto", "stream", "close", "unknown_frame"]),
     ("close", &["connection_close", "application_close"]),
     ("parameter", &["unknown_parameter"]),
+    (
+        "h3_event",
+        &[
+            "h3_bytes",
+            "h3_stream",
+            "h3_end",
+            "h3_frame",
+            "qpack_capacity",
+            "qpack_insert",
+            "qpack_duplicate",
+            "qpack_ack",
+            "qpack_cancel",
+            "qpack_increment",
+            "qpack_garbled",
+        ],
+    ),
+    ("h3_frame", &["h3_data", "h3_section", "h3_settings", "h3_unknown_frame"]),
+    ("h3_section", &["h3_headers", "h3_push_promise"]),
 ];
 
 fn check_families(model: &Model) -> Result<(), Mismatch> {
@@ -185,15 +234,23 @@ impl Vocabulary {
     }
 
     /// For either kind of close: its value among the model's codes, and its reason.
-    pub(super) fn close_of(&self, frame: &Event) -> Option<(u64, u64)> {
+    pub(super) fn close_of(&self, frame: &Event, protocol: Protocol) -> Option<(u64, u64)> {
         let (transport, application, fields) = (&self.connection_close, &self.application_close, &frame.fields);
         match frame.kind {
             kind if kind == transport.kind => Some((fields[transport.code], fields[transport.reason])),
             kind if kind == application.kind => {
-                Some((APPLICATION | fields[application.code], fields[application.reason]))
+                Some((protocol.code(fields[application.code]), fields[application.reason]))
             }
             _ => None,
         }
+    }
+
+    /// For RESET_STREAM and STOP_SENDING: the stream, and the value among the model's codes.
+    pub(super) fn abort_of(&self, frame: &Event, protocol: Protocol) -> Option<(u64, u64)> {
+        let (reset, stop) = (&self.reset_stream, &self.stop_sending);
+        let layouts = [(reset.kind, reset.id, reset.code), (stop.kind, stop.id, stop.code)];
+        let (_, id, code) = layouts.into_iter().find(|(kind, ..)| *kind == frame.kind)?;
+        Some((frame.fields[id], protocol.code(frame.fields[code])))
     }
 
     /// The packet numbers in one range of an ACK frame, unless they are negative.

@@ -1,4 +1,4 @@
-//! A server on quinn that answers every request, in h3 or hq-interop, with one page.
+//! A server on quinn that answers every request, in h3 or hq-interop, with one page. It reads all of a POST first.
 
 use std::error::Error;
 use std::io;
@@ -81,9 +81,19 @@ async fn h3_connection(connection: Connection, page: Bytes) -> Served {
     while let Some(resolver) = h3.accept().await? {
         let page = page.clone();
         tokio::spawn(async move {
-            let (_, mut stream) = resolver.resolve_request().await?;
+            let (request, mut stream) = resolver.resolve_request().await?;
+            if request.method() == http::Method::POST {
+                let content = async {
+                    while stream.recv_data().await?.is_some() {}
+                    stream.recv_trailers().await
+                };
+                // A stream that is merely dropped would end cleanly, with no response.
+                content.await.inspect_err(|_| stream.stop_stream(h3::error::Code::H3_REQUEST_INCOMPLETE))?;
+            }
             stream.send_response(http::Response::new(())).await?;
-            stream.send_data(page).await?;
+            if request.method() != http::Method::HEAD {
+                stream.send_data(page).await?;
+            }
             stream.finish().await
         });
     }

@@ -6,7 +6,7 @@ use margay_models::tree::{RuleId, Scenario, Step};
 use margay_shims::Phrase;
 
 use super::context::{Care, Context};
-use super::demand::{allows, spell_close};
+use super::demand::{spell_abort, spell_close};
 use super::fault::{Fault, Subject, verdict_for};
 use super::negative;
 use super::script::{Script, Stop, trouble};
@@ -156,18 +156,23 @@ impl<'c> Trial<'c> {
         if let Some(reason) = session.own_breach() {
             return Err(Conclusion::Inconclusive(reason));
         }
+        let blames = |code: u64| model.code_of(code).is_some_and(|code| !code.blameless);
+        let mut aborts = session.shim.aborts().into_iter();
+        let refusal = aborts.find(|code| blames(*code) && !model.is_among(*code, &session.risks.resets));
         let (subject, observed) = match played {
+            Ok(()) | Err(Stop::Unmet(_) | Stop::Skipped(_)) if refusal.is_some() => {
+                let code = refusal.unwrap_or_default();
+                (Subject::Rejected(code), format!("the server {}", spell_abort(model, &[code])))
+            }
             Ok(()) => return Ok(()),
             Err(Stop::Halted(Halt::Closed { .. })) if session.shim.has_closed() => return Ok(()),
-            Err(Stop::Halted(Halt::Closed { code, reason })) if allows(model, &session.risks, code) => {
+            Err(Stop::Halted(Halt::Closed { code, reason })) if model.is_among(code, &session.risks.codes) => {
                 return Err(Conclusion::Skipped(format!(
                     "the server {}, as it may",
                     spell_close(model, code, &reason)
                 )));
             }
-            Err(Stop::Halted(Halt::Closed { code, reason }))
-                if model.code_of(code).is_some_and(|code| !code.blameless) =>
-            {
+            Err(Stop::Halted(Halt::Closed { code, reason })) if blames(code) => {
                 (Subject::Rejected(code), format!("the server {}", spell_close(model, code, &reason)))
             }
             Err(Stop::Unanswered(_)) if session.risks.drop => return Ok(()),
@@ -180,7 +185,7 @@ impl<'c> Trial<'c> {
             Err(stop) => return Err(self.untested(stop)),
         };
         let mark = Mark { at: session.trace.last_landmark(), note: "is legal", with_sequel: true };
-        let words = ["the connection stays open".into(), observed];
+        let words = ["it is accepted, and the connection stays open".into(), observed];
         Err(Conclusion::Faulty(self.fault(script, name, (subject, Verdict::Fail), words, mark).into()))
     }
 

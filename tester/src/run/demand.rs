@@ -2,7 +2,7 @@
 
 use margay_models::Model;
 use margay_models::tree::{Answers, Duty, RuleId, Strength};
-use margay_shims::Uptake;
+use margay_shims::{Reply, Response, Uptake};
 
 use super::session::Session;
 
@@ -101,16 +101,43 @@ impl<'m> Demand<'m> {
         Ruling::Wrong(observed)
     }
 
-    /// Wherever some code fits, a generic one does too.
+    /// For a stimulus that a higher layer reads, on a connection that went on. `None` if the layer need not have read it.
+    pub fn rule_on_reply(&self, reply: &Reply) -> Option<Ruling> {
+        if let Some(code) = self.right_abort(reply) {
+            return Some(Ruling::Right(spell_abort(self.model, &[code])));
+        }
+        let Some(duty) = self.duty else { return Some(Ruling::Right("no answer is demanded".into())) };
+        let response = reply.response.iter().map(|(Response::Served(did) | Response::Refused(did))| did.clone());
+        let aborts = (!reply.aborts.is_empty()).then(|| spell_abort(self.model, &reply.aborts));
+        let did = Vec::from_iter(response.chain(aborts));
+        let did = if did.is_empty() { "acknowledged it".into() } else { did.join(" and ") };
+        Some(match reply.response {
+            _ if self.accepted.drop => return None,
+            _ if duty.answers.resets.is_empty() => {
+                Ruling::Wrong(format!("the server {did}, and the connection stayed open"))
+            }
+            Some(Response::Served(_)) => Ruling::Wrong(format!("the server {did}")),
+            None if reply.aborts.is_empty() => {
+                Ruling::Wrong("the server neither answered nor aborted the stream".into())
+            }
+            _ => Ruling::WrongCode(format!("the server {did}, which refuses it in another way")),
+        })
+    }
+
+    pub fn right_abort(&self, reply: &Reply) -> Option<u64> {
+        reply.aborts.iter().copied().find(|code| self.model.fits(*code, &self.accepted.resets))
+    }
+
     fn may_close_with(&self, sequel: &Sequel) -> bool {
-        let Sequel::Closed { code, .. } = sequel else { return false };
-        let generic = self.model.code_of(*code).is_some_and(|code| code.generic);
-        allows(self.model, &self.accepted, *code) || generic && !self.accepted.codes.is_empty()
+        matches!(sequel, Sequel::Closed { code, .. } if self.model.fits(*code, &self.accepted.codes))
     }
 }
 
-pub(super) fn allows(model: &Model, answers: &Answers, code: u64) -> bool {
-    answers.codes.iter().any(|id| model[*id].values.contains(&code))
+pub(super) fn spell_abort(model: &Model, codes: &[u64]) -> String {
+    format!(
+        "aborted the stream with {}",
+        Vec::from_iter(codes.iter().map(|code| model.spell_code(*code))).join(" and ")
+    )
 }
 
 pub(super) fn spell_close(model: &Model, code: u64, reason: &str) -> String {
@@ -120,9 +147,13 @@ pub(super) fn spell_close(model: &Model, code: u64, reason: &str) -> String {
 
 /// A duty in words, as in "a close with FLOW_CONTROL_ERROR".
 pub fn spell_duty(model: &Model, duty: &Duty) -> String {
-    let codes: Vec<&str> = duty.answers.codes.iter().map(|id| model[*id].name.as_str()).collect();
-    let close = (!codes.is_empty()).then(|| format!("a close with {}", codes.join(" or ")));
+    let spell = |what: &str, resets: bool| {
+        let codes = duty.answers.codes.iter().filter(|id| duty.answers.resets.contains(id) == resets);
+        let codes = Vec::from_iter(codes.map(|id| model[*id].name.as_str()));
+        (!codes.is_empty()).then(|| format!("{what} with {}", codes.join(" or ")))
+    };
+    let (reset, close) = (spell("a stream error", true), spell("a close", false));
     let drop = duty.answers.drop.then(|| "the packet is dropped".to_owned());
-    let answers = if duty.drops { [drop, close] } else { [close, drop] };
+    let answers = if duty.drops { [drop, reset, close] } else { [reset, close, drop] };
     answers.into_iter().flatten().collect::<Vec<_>>().join(", or ")
 }

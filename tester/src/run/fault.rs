@@ -14,7 +14,7 @@ pub(super) enum Subject {
     Overdue(RuleId),
     /// It did not answer our breach of the rule as it should.
     Duty(RuleId),
-    /// It closed on legal traffic, with this code that blames us.
+    /// It closed, or aborted a stream, on legal traffic, with this code that blames us.
     Rejected(u64),
     /// It stopped answering on a connection that had only legal traffic.
     Silence,

@@ -31,6 +31,14 @@ impl Script<'_> {
         Ok(())
     }
 
+    /// Gives a layer that reads late the time to catch up. Fails with `Stop::Unmet` if it does not answer its fence.
+    pub async fn layer_fence(&mut self, fence: &Step) -> Result<(), Stop> {
+        if !self.make_move(fence).await? {
+            self.survive(self.session.context.patience(self.session.care)).await?;
+        }
+        Ok(())
+    }
+
     /// Establishes the connection if it is not yet, and has a fence acknowledged on it.
     pub async fn complete(&mut self) -> Result<(), Stop> {
         self.session.shim.proceed();

@@ -3,12 +3,12 @@
 use std::time::Duration;
 
 use margay_models::tree::{RuleId, Scenario, Step};
-use margay_shims::Uptake;
+use margay_shims::{Reply, Uptake};
 use tokio::sync::oneshot;
 
 use super::attempt::{Attempt, Conclusion, Trial};
 use super::context::{Care, Context};
-use super::demand::{Demand, Ruling, Sequel};
+use super::demand::{Demand, Ruling, Sequel, spell_abort};
 use super::fault::{Fault, Subject, verdict_for};
 use super::script::{Script, Stop, trouble};
 use super::session::{Halt, Session};
@@ -22,7 +22,7 @@ const MAX_MARGIN: Duration = Duration::from_millis(200);
 struct Provoked {
     ruling: Ruling,
     fault: Option<Box<Fault>>,
-    /// Whether the peer went on, which needs no twin to be wrong.
+    /// Whether the peer went on, where that needs no twin to be wrong.
     went_on: bool,
     /// Whether a peer that never saw the stimulus, or was in trouble of its own, would have answered alike.
     by_chance: bool,
@@ -36,6 +36,8 @@ struct Bar {
     lasted: Option<Lasted>,
     /// Silence is an answer only from a peer that does react to the twin.
     must_react: bool,
+    /// The rule's layer reads late, and has not closed the connection. It must then be seen to work on the twin.
+    must_serve: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -59,11 +61,12 @@ pub(super) async fn run(
         let provoked = illegal.provoke(&mut script, rule, steps, last).await;
         let bar = provoked.as_ref().ok().map(|provoked| provoked.bar);
         let _ = tell.send(bar);
-        // Once a packet that should be dropped is not, the model cannot say what the peer may send next.
-        illegal.close(script, &case.name, bar.is_some_and(|bar| !bar.must_react)).await;
+        // Once something is neither dropped nor refused as it should be, the model cannot say what may come next.
+        let trusted = bar.is_some_and(|bar| !bar.must_react) && context.model.fence_for(rule).is_none();
+        illegal.close(script, &case.name, trusted).await;
         provoked.map_err(|stop| illegal.untested(stop))
     };
-    let (provoked, twin) = tokio::join!(provoke, legal.twin(steps, last, told));
+    let (provoked, twin) = tokio::join!(provoke, legal.twin(rule, steps, last, told));
 
     let (mut attempt, other) = (illegal.attempt, legal.attempt);
     attempt.sightings.extend(other.sightings);
@@ -115,10 +118,14 @@ impl<'c> Trial<'c> {
         let breaks = |session: &Session| session.monitor.assess(&event).is_ok_and(|found| found.broken.contains(&rule));
 
         let (broke, mut still_breaks) = (breaks(&script.session), true);
+        let layer_fence = model.fence_for(rule);
         let followed = async {
             script.fence().await?;
             still_breaks = !broke || breaks(&script.session);
             script.complete().await?;
+            if let Some(fence) = layer_fence {
+                return self.await_reply(script, fence, &demand).await;
+            }
             // Acknowledgments prove that a packet was dropped, or was not. That no close is coming needs time.
             let proven = match script.session.shim.uptake() {
                 Uptake::PassedOver => matches!(demand.rule_on(&Sequel::WentOn, Uptake::PassedOver), Ruling::Dropped(_)),
@@ -141,7 +148,12 @@ impl<'c> Trial<'c> {
             return Err(trouble("what the server sent meanwhile may have made the stimulus legal"));
         }
 
-        let ruling = demand.rule_on(&sequel, script.session.shim.uptake());
+        let must_serve = went_on && layer_fence.is_some();
+        let unread = || Stop::Skipped("the server answered early, and need not read the rest of the request".into());
+        let ruling = match must_serve {
+            true => demand.rule_on_reply(&script.session.shim.reply()).ok_or_else(unread)?,
+            false => demand.rule_on(&sequel, script.session.shim.uptake()),
+        };
         let wrong = match (&ruling, demand.duty) {
             (Ruling::Wrong(observed), Some(duty)) => Some((verdict_for(duty.strength), observed)),
             (Ruling::WrongCode(observed), _) => Some((Verdict::Warn, observed)),
@@ -160,15 +172,35 @@ impl<'c> Trial<'c> {
         let (now, closed) = (script.session.now(), matches!(sequel, Sequel::Closed { .. }));
         let lasted = closed.then_some(Lasted { in_all: now, after_stimulus: now - sent_at });
         let by_chance = match sequel {
-            Sequel::Closed { code, .. } => model.code_of(code).is_some_and(|code| code.blameless && code.generic),
+            Sequel::Closed { code, .. } => {
+                model.code_of(code).is_some_and(|code| code.blameless && code.stands_for.is_some())
+            }
             _ => !went_on,
         };
-        Ok(Provoked { ruling, fault, went_on, by_chance, bar: Bar { lasted, must_react: demand.must_drop() } })
+        let bar = Bar { lasted, must_react: demand.must_drop(), must_serve };
+        Ok(Provoked { ruling, fault, went_on: went_on && !must_serve, by_chance, bar })
+    }
+
+    /// An acknowledgment shows nothing of a layer that reads late. That it will not object needs its fence, and time.
+    async fn await_reply(&self, script: &mut Script<'c>, fence: &Step, demand: &Demand<'_>) -> Result<(), Stop> {
+        let is_right = |session: &Session| demand.right_abort(&session.shim.reply()).is_some();
+        if script.session.until(self.context.linger(Care::Hasty) / 4, is_right).await? {
+            return Ok(());
+        }
+        // If only this connection's fence goes unanswered, the stimulus has stalled the layer.
+        script
+            .layer_fence(fence)
+            .await
+            .or_else(|stop| if matches!(stop, Stop::Unmet(_)) { Ok(()) } else { Err(stop) })?;
+        script.session.rest();
+        script.session.until(self.context.linger(self.care), is_right).await?;
+        script.complete().await
     }
 
     /// Sends the legal twin, and says what the peer showed of it.
     async fn twin(
         &mut self,
+        rule: RuleId,
         steps: &[Step],
         last: &Step,
         told: oneshot::Receiver<Option<Bar>>,
@@ -191,6 +223,13 @@ impl<'c> Trial<'c> {
             if let Some(Lasted { in_all, after_stimulus }) = bar.lasted {
                 let until = in_all.max(sent_at + after_stimulus) + after_stimulus.min(MAX_MARGIN);
                 script.survive(until.saturating_sub(script.session.now())).await?;
+            }
+            if let Some(fence) = self.context.model.fence_for(rule).filter(|_| bar.must_serve) {
+                script.layer_fence(fence).await?;
+                let Reply { aborts, response } = script.session.shim.reply();
+                if !aborts.is_empty() && response.is_none() {
+                    return Err(Stop::Unmet(format!("the server {}", spell_abort(&self.context.model, &aborts))));
+                }
             }
             if bar.must_react {
                 let linger = self.context.linger(self.care);

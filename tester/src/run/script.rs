@@ -107,12 +107,7 @@ impl<'c> Script<'c> {
                 let event = self.generator().literal(pattern)?;
                 self.provoke(&event).await?;
             }
-            StepKind::Move(condition, body) => {
-                let outer = std::mem::take(&mut self.locals);
-                let made = self.steps_if(condition, body).await;
-                self.locals = outer;
-                made.or_else(|stop| if matches!(stop, Stop::Skipped(_)) { Ok(false) } else { Err(stop) })?;
-            }
+            StepKind::Move(..) => drop(self.make_move(step).await?),
             StepKind::Reconnect => self.session.reconnect().await?,
             StepKind::Walk(length, choices) => self.wander(length, choices, false).await?,
             StepKind::Let(slot, value) => {
@@ -138,6 +133,15 @@ impl<'c> Script<'c> {
             StepKind::Need(..) | StepKind::Break { .. } | StepKind::BreakBy { .. } => {}
         }
         Ok(())
+    }
+
+    /// Says whether the move could be made.
+    pub async fn make_move(&mut self, step: &Step) -> Result<bool, Stop> {
+        let StepKind::Move(condition, body) = &step.kind else { return Ok(false) };
+        let outer = std::mem::take(&mut self.locals);
+        let made = self.steps_if(condition, body).await;
+        self.locals = outer;
+        made.or_else(|stop| if matches!(stop, Stop::Skipped(_)) { Ok(false) } else { Err(stop) })
     }
 
     /// Sends an event whose breaches do not count, and lets the peer close if that is a right answer.

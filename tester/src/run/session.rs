@@ -8,7 +8,7 @@ use margay_models::Event;
 use margay_models::run::Monitor;
 use margay_models::tree::{Answers, RuleId, Strength};
 use margay_shims::link::{Arrival, Link};
-use margay_shims::{Ending, Io, Shim};
+use margay_shims::{Ending, Io, Reply, Shim};
 use tokio::sync::SemaphorePermit;
 use tokio::time::Instant;
 
@@ -67,6 +67,7 @@ pub(super) struct Session<'c> {
     pub heard: Option<Duration>,
     /// Since when the first answer has been awaited.
     pub first_sent: Option<Duration>,
+    reply: Reply,
     link: Link,
     permit: Option<SemaphorePermit<'c>>,
     start: Instant,
@@ -106,6 +107,7 @@ impl<'c> Session<'c> {
             excuses: Answers::default(),
             risks: Answers::default(),
             heard: None,
+            reply: Reply::default(),
             link: context.connect()?,
             permit,
             start: Instant::now(),
@@ -270,6 +272,10 @@ impl<'c> Session<'c> {
         self.context.packets.update(|count| count + packets);
         self.context.frames.update(|count| count + frames);
         self.events_judged += self.events.len();
+        let reply = self.shim.reply();
+        if std::mem::replace(&mut self.reply, reply) != self.reply {
+            self.trace.reply();
+        }
         self.trace.record(now, self.events.drain(..), notable || self.shim.ending().is_some());
         Ok(())
     }

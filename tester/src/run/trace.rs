@@ -21,6 +21,8 @@ pub(super) struct Trace {
     events: Vec<(Duration, Event)>,
     /// The positions at which the scenario sent something.
     landmarks: Vec<usize>,
+    /// Those at which the peer's reply to the stimulus grew.
+    replies: Vec<usize>,
 }
 
 /// The event that an excerpt is about.
@@ -47,6 +49,11 @@ impl Trace {
         self.landmarks.push(self.events.len());
     }
 
+    /// Notes that the next packet holds part of the reply to the stimulus.
+    pub fn reply(&mut self) {
+        self.replies.push(self.events.len());
+    }
+
     pub fn last_landmark(&self) -> usize {
         self.landmarks.last().copied().unwrap_or(0)
     }
@@ -70,6 +77,7 @@ impl Trace {
                 let mut answers = (marked + 1..lines.len()).filter(|line| lines[*line].1.from != lines[marked].1.from);
                 let (last, second) = (answers.clone().next_back(), answers.nth(1));
                 shown.extend((marked..=second.or(last).unwrap_or(usize::MAX).min(marked + AFTER)).chain(last));
+                shown.extend(self.replies.iter().map(|at| line_of(*at)));
             }
             false => shown.extend(marked.saturating_sub(BEFORE)..=marked),
         }

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 
+use quiche::h3::NameValue;
 use quiche::{Connection, Shutdown, h3};
 
 const READ_BYTES: usize = 4096;
@@ -11,11 +12,14 @@ pub struct Application {
     h3: Option<h3::Connection>,
     /// Streams that have been given a response or a reset.
     answered: HashSet<u64>,
+    /// Those of POSTs, which are answered at their end.
+    posts: HashSet<u64>,
     unfinished: BTreeMap<u64, Response>,
 }
 
 #[derive(Default)]
 struct Response {
+    headers_only: bool,
     headers_sent: bool,
     body_sent: usize,
 }
@@ -49,7 +53,15 @@ impl Application {
                 absent => absent.insert(h3::Connection::with_transport(connection, &h3::Config::new()?)?),
             };
             match h3.poll(connection)? {
-                (stream, h3::Event::Headers { .. }) => self.respond(stream),
+                (stream, h3::Event::Headers { list, .. }) => {
+                    let method = list.iter().find(|field| field.name() == b":method").map(|field| field.value());
+                    match method {
+                        _ if self.posts.contains(&stream) => {}
+                        Some(b"POST") => _ = self.posts.insert(stream),
+                        _ => self.respond(stream, method == Some(b"HEAD")),
+                    }
+                }
+                (stream, h3::Event::Finished) if self.posts.remove(&stream) => self.respond(stream, false),
                 (stream, h3::Event::Data) => while h3.recv_body(connection, stream, &mut [0; READ_BYTES]).is_ok() {},
                 (stream, h3::Event::Finished | h3::Event::Reset(_)) => self.abandon(connection, stream),
                 (stream, h3::Event::PriorityUpdate) => _ = h3.take_last_priority_update(stream),
@@ -63,7 +75,7 @@ impl Application {
         for stream in connection.readable() {
             let outcome = loop {
                 match connection.stream_recv(stream, &mut buffer) {
-                    Ok((length, fin)) if fin || buffer[..length].contains(&b'\n') => self.respond(stream),
+                    Ok((length, fin)) if fin || buffer[..length].contains(&b'\n') => self.respond(stream, false),
                     Ok(_) => {}
                     Err(error) => break error,
                 }
@@ -74,9 +86,9 @@ impl Application {
         }
     }
 
-    fn respond(&mut self, stream: u64) {
+    fn respond(&mut self, stream: u64, headers_only: bool) {
         if self.claim(stream) {
-            self.unfinished.insert(stream, Response::default());
+            self.unfinished.insert(stream, Response { headers_only, ..Response::default() });
         }
     }
 
@@ -107,10 +119,10 @@ impl Response {
             None => connection.stream_send(stream, rest, true)?,
             Some(h3) => {
                 if !self.headers_sent {
-                    h3.send_response(connection, stream, &[h3::Header::new(b":status", b"200")], false)?;
+                    h3.send_response(connection, stream, &[h3::Header::new(b":status", b"200")], self.headers_only)?;
                     self.headers_sent = true;
                 }
-                h3.send_body(connection, stream, rest, true)?
+                if self.headers_only { rest.len() } else { h3.send_body(connection, stream, rest, true)? }
             }
         };
         Ok(())

@@ -6,6 +6,7 @@ use margay_models::{Event, Side};
 use super::Decoder;
 use crate::Io;
 use crate::quic::Level;
+use crate::quic::application::Protocol;
 use crate::quic::vocabulary::set;
 use crate::wire::{Reader, read_fields, varint_size};
 
@@ -112,6 +113,9 @@ impl Decoder {
         let differs = kept.add(offset, data, if self.kept < KEPT_IN_ALL { KEPT_PER_STREAM } else { before });
         self.kept += kept.size() - before;
         set(event, [(w.offset, offset), (w.length, data.len() as u64), (w.fin, tag & 1), (w.differs, differs.into())]);
+        if self.protocol == Protocol::H3 && place.level.space() == Level::OneRtt.space() {
+            self.http3_bytes(place, id, (offset, data, tag & 1 == 1), io);
+        }
         Some(())
     }
 
@@ -124,7 +128,7 @@ impl Decoder {
         };
         let event = self.begin(kind, place, io.events);
         let whole = read_fields(&words.model[kind], tag, bytes, event, io.blobs);
-        if let Some((_, reason)) = words.close_of(event) {
+        if let Some((_, reason)) = words.close_of(event, self.protocol) {
             event.fields[words.close.reason_is_text] = std::str::from_utf8(io.blobs.get(reason)).is_ok().into();
         } else if kind == words.new_token.kind {
             let token = io.blobs.get(event.fields[words.new_token.token]);

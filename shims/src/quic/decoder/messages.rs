@@ -123,9 +123,15 @@ impl Decoder {
         io.events.push(words.event(w.kind, Side::Server, facts.map(|(index, fact)| (index, fact.into()))));
         self.parameters(Side::Server, &extensions, io);
 
-        let protocol = Protocol::from_alpn(chosen?);
-        let (w, size) = (&words.negotiated, self.request.bytes(protocol).len() as u64);
-        io.events.push(words.event(w.kind, Side::Server, [(w.protocol, protocol as u64), (w.request_size, size)]));
+        self.protocol = Protocol::from_alpn(chosen?);
+        let (w, request) = (&words.negotiated, &self.request);
+        let fields = [
+            (w.protocol, self.protocol as u64),
+            (w.request_size, request.bytes(self.protocol).len() as u64),
+            (w.authority, io.blobs.intern(request.authority.as_bytes())),
+            (w.path, io.blobs.intern(request.path.as_bytes())),
+        ];
+        io.events.push(words.event(w.kind, Side::Server, fields));
         Some(())
     }
 

@@ -1,7 +1,10 @@
 //! The datagrams of one connection, in both directions, to events. Malformed input becomes events too, or nothing.
 
 mod assembly;
+mod fields;
 mod frames;
+mod http3;
+mod inbox;
 mod keyring;
 mod messages;
 mod stateless;
@@ -13,6 +16,7 @@ use std::time::Duration;
 use margay_models::{Event, Side};
 use rustc_hash::FxHashMap;
 
+use super::application::Protocol;
 use super::header::{FIXED_BIT, Header, LongKind, SPIN_BIT, reserved_shift};
 use super::keys::{Keys, Opened};
 use super::vocabulary::set;
@@ -39,6 +43,8 @@ pub struct Decoder {
     /// That of the server's Handshake packets, which short headers do not name.
     version: Version,
     offered_protocols: Vec<Vec<u8>>,
+    /// Until the server has chosen one, that of the connection before, in which any 0-RTT data is.
+    pub(super) protocol: Protocol,
     memory: stateless::Memory,
 }
 
@@ -53,6 +59,7 @@ struct Sender {
     cid_lengths: Vec<usize>,
     crypto: [messages::CryptoStream; 4],
     streams: FxHashMap<u64, Assembly>,
+    http3: http3::Direction,
 }
 
 impl Sender {
@@ -99,13 +106,17 @@ impl Decoder {
             kept: 0,
             version: Version::V1,
             offered_protocols: Vec::new(),
+            protocol: Protocol::Other,
             memory: Default::default(),
         }
     }
 
     /// A decoder for the next connection between the same endpoints.
     pub(super) fn successor(&mut self) -> Decoder {
-        Decoder { memory: std::mem::take(&mut self.memory), ..Decoder::new(self.words.clone(), self.request.clone()) }
+        let mut next = Decoder::new(self.words.clone(), self.request.clone());
+        (next.memory, next.protocol) = (std::mem::take(&mut self.memory), self.protocol);
+        next.senders[Side::Client as usize].http3.max_capacity = self.max_table_capacity(Side::Client);
+        next
     }
 
     pub fn datagram(&mut self, from: Side, Datagram { bytes: datagram, route }: &Datagram, io: &mut Io) {

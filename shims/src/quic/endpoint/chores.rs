@@ -9,6 +9,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Endpoint;
 use super::draft::Draft;
+use super::streams::Outgoing;
 use crate::Ending;
 use crate::quic::{FULL_SIZE, Level};
 use crate::wire::Writer;
@@ -34,6 +35,9 @@ pub(super) enum Chore {
     ChangingIds,
     FollowingRetries,
     ShorteningIntegers,
+    OpeningControl,
+    AcknowledgingSections,
+    AcknowledgingInserts,
 }
 
 #[derive(Default)]
@@ -51,10 +55,6 @@ pub(super) struct Chores {
     /// The credit that a stream starts with, by the two low bits of its ID.
     windows: [u64; 4],
     incoming: FxHashMap<u64, Credit>,
-    /// How far this side has sent on each stream, and whether it has fixed the final size.
-    outgoing: FxHashMap<u64, (u64, bool)>,
-    /// How many bidirectional streams this side has opened.
-    pub opened: u64,
 }
 
 #[derive(Default)]
@@ -172,7 +172,7 @@ impl Endpoint {
         if kind == words.stream.kind || kind == words.reset_stream.kind {
             let (w, reset) = (&words.stream, kind == words.reset_stream.kind);
             let id = field(if reset { words.reset_stream.id } else { w.id });
-            let (highest, fixed) = chores.outgoing.entry(id).or_default();
+            let Outgoing { highest, fixed, .. } = self.streams.get(id);
             *fixed |= reset || field(w.fin) == 1;
             if reset {
                 self.outbox.forget(|draft| draft.stream == Some(id));
@@ -193,11 +193,11 @@ impl Endpoint {
             chores.windows[1 - side] = field(words.initial_max_stream_data_bidi_remote.value);
         } else if kind == words.initial_max_stream_data_uni.kind {
             chores.windows[3 - side] = field(words.initial_max_stream_data_uni.value);
-        } else if words.close_of(event).is_some() {
+        } else if words.is_a(event, words.close.kind) {
             self.has_closed = true;
         }
-        if let Some(id) = words.stream_of(event).filter(|id| id % 4 == side as u64) {
-            chores.opened = chores.opened.max(id / 4 + 1);
+        if let Some(id) = words.stream_of(event) {
+            self.streams.open(id);
         }
     }
 
@@ -236,7 +236,7 @@ impl Endpoint {
         let (kind, field) = (event.kind, |index: usize| event.fields[index]);
         if let Some(range) = words.acknowledged_by(event) {
             self.outbox.acknowledged(Level::from_value(field(words.frame.level)).space(), range, now);
-        } else if let Some((code, reason)) = words.close_of(event) {
+        } else if let Some((code, reason)) = words.close_of(event, self.protocol()) {
             let reason = String::from_utf8_lossy(blobs.get(reason)).into_owned();
             self.peer_closed = true;
             if !self.ignores_closes {
@@ -255,13 +255,13 @@ impl Endpoint {
         } else if kind == words.path_challenge.kind && self.chores.does(Chore::AnsweringChallenges) {
             let mut draft = Draft::once(Level::OneRtt, [&[0x1b], blobs.get(field(words.path_challenge.data))].concat());
             (draft.form.datagram_size, draft.form.path) = (Some(FULL_SIZE), Some(field(words.frame.path) as u8));
-            self.reply(draft);
+            self.react(draft);
         } else if kind == words.stop_sending.kind && self.chores.does(Chore::ResettingStreams) {
             let id = field(words.stop_sending.id);
-            let (highest, fixed) = self.chores.outgoing.entry(id).or_default();
+            let Outgoing { highest, fixed, .. } = self.streams.get(id);
             if !std::mem::replace(fixed, true) {
                 let frame = integers([0x04, id, field(words.stop_sending.code), MAX_VARINT.min(*highest)]);
-                self.reply(Draft::reliable(Level::OneRtt, frame));
+                self.react(Draft::reliable(Level::OneRtt, frame));
             }
         }
     }
@@ -275,7 +275,7 @@ impl Endpoint {
             let for_stream = stream.top_up().map(|limit| integers([0x11, id, limit]));
             let for_connection = chores.connection.top_up().map(|limit| integers([0x10, limit]));
             for frame in for_stream.into_iter().chain(for_connection) {
-                self.reply(Draft::reliable(Level::OneRtt, frame));
+                self.react(Draft::reliable(Level::OneRtt, frame));
             }
         }
     }
@@ -293,12 +293,12 @@ impl Endpoint {
         let kept = chores.peer_ids.split_off(&chores.retire_below);
         for sequence in std::mem::replace(&mut chores.peer_ids, kept).into_keys() {
             self.chores.retired.insert(sequence);
-            self.reply(Draft::reliable(Level::OneRtt, integers([0x19, sequence])));
+            self.react(Draft::reliable(Level::OneRtt, integers([0x19, sequence])));
         }
     }
 
     /// Queues what a frame from the peer calls for.
-    fn reply(&mut self, draft: Draft) {
+    pub(super) fn react(&mut self, draft: Draft) {
         if self.ending.is_some() {
             return;
         }

@@ -10,6 +10,8 @@ pub(super) struct Draft {
     pub frames: Vec<u8>,
     /// Whether it is sent again until it is acknowledged.
     pub reliable: bool,
+    /// Whether that is so even in a stimulus, which is then of no use unless all of it arrives.
+    pub insistent: bool,
     /// The stream whose reset makes it obsolete.
     pub stream: Option<u64>,
     pub form: Form,
@@ -64,6 +66,7 @@ impl Draft {
             level,
             frames,
             reliable: false,
+            insistent: false,
             stream: None,
             form,
             leaders,

@@ -7,7 +7,6 @@ use super::Endpoint;
 use super::chores::Chore;
 use super::draft::{Damage, Draft, Form};
 use crate::Refusal;
-use crate::quic::application::Protocol;
 use crate::quic::{Level, Version};
 use crate::wire::{Writer, leading_varints, varint_size, widened, write_fields};
 
@@ -28,6 +27,8 @@ impl Endpoint {
             Some(draft)
         } else if words.is_a(event, words.parameter.kind) || kind == words.parameters_end.kind {
             return self.parameter(event, blobs);
+        } else if words.is_http3(event) {
+            return self.encode_http3(event, blobs);
         } else if kind == words.client_hello.kind {
             return self.client_hello(event);
         } else if kind == words.tls_message.kind {
@@ -53,35 +54,14 @@ impl Endpoint {
         Ok(())
     }
 
-    pub(super) fn request(&mut self) -> Result<(), Refusal> {
-        self.need_keys(Level::OneRtt)?;
-        if self.protocol() == Protocol::Other {
-            return Err(Refusal("a request can be sent only in h3 and hq-interop".into()));
-        }
-        let (id, length) =
-            (self.chores.opened * 4 + self.side as u64, self.settings.request.bytes(self.protocol()).len());
-        self.chores.opened += 1;
-        self.outbox.push_ordered(self.stream_draft(id, 0, length as u64, true));
-        Ok(())
-    }
-
-    pub(super) fn stream_draft(&self, id: u64, offset: u64, length: u64, fin: bool) -> Draft {
-        let mut body = Vec::new();
-        body.varint(id);
-        if offset > 0 {
-            body.varint(offset);
-        }
-        body.prefixed(&self.settings.request.slice(self.protocol(), id, offset, length), IntWire::Varint);
-        let tag = 0x0a | u8::from(offset > 0) << 2 | u8::from(fin);
-        let frame = [vec![tag], self.sized(body, 2 + usize::from(offset > 0))].concat();
-        Draft { stream: Some(id), ..Draft::reliable(Level::OneRtt, frame) }
-    }
-
     fn frame_draft(&mut self, event: &Event, blobs: &Blobs) -> Option<Draft> {
         let words = self.words.clone();
         let (kind, field) = (event.kind, |index: usize| event.fields[index]);
         let level = Level::from_value(field(words.frame.level));
         let (tag, body) = self.frame_parts(event, level, blobs)?;
+        if let Some((id, _)) = words.abort_of(event, self.protocol()) {
+            self.replies.give_up(id);
+        }
 
         let mut frames = Vec::new();
         frames.wide_varint(tag, (varint_size(tag) << field(words.frame.long_type)).min(8));
@@ -133,7 +113,8 @@ impl Endpoint {
             0x06
         } else if kind == words.stream.kind {
             let w = &words.stream;
-            body = self.stream_draft(field(w.id), field(w.offset), field(w.length), field(w.fin) == 1).frames;
+            let data = self.stream_slice(field(w.id), field(w.offset), field(w.length));
+            body = self.stream_draft(field(w.id), field(w.offset), &data, field(w.fin) == 1).frames;
             if field(w.differs) == 1 && field(w.length) > 0 {
                 *body.last_mut()? ^= 0xff;
             }

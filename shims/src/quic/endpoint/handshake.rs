@@ -6,7 +6,7 @@ use margay_models::{Blobs, Event, Side};
 use super::Endpoint;
 use super::chores::Chore;
 use super::draft::{Draft, Form};
-use crate::quic::application::{CONTROL_OPENING, CONTROL_STREAM, Protocol};
+use crate::quic::application::Protocol;
 use crate::quic::tls::Tls;
 use crate::quic::{Level, Version};
 use crate::wire::{Writer, padded_slice};
@@ -218,9 +218,8 @@ impl Endpoint {
         }
         self.outbox.forget(|draft| draft.level.space() != Level::OneRtt.space());
         self.outbox.end_backoff();
-        if self.protocol() == Protocol::H3 {
-            let id = CONTROL_STREAM + self.side as u64;
-            self.outbox.push(self.stream_draft(id, 0, CONTROL_OPENING.len() as u64, false));
+        if self.protocol() == Protocol::H3 && self.chores.does(Chore::OpeningControl) {
+            self.open_control();
         }
     }
 

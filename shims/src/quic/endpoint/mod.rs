@@ -8,10 +8,14 @@ mod draft;
 mod encode;
 mod greeting;
 mod handshake;
+mod http3;
 mod outbox;
 mod parameters;
 mod paths;
+mod replies;
+mod sections;
 mod stateless;
+mod streams;
 mod transmit;
 
 use std::collections::VecDeque;
@@ -25,7 +29,7 @@ use rustls::pki_types::ServerName;
 use super::application::Protocol;
 use super::tls::{Identity, Offer, Tickets, Tls};
 use super::{Decoder, Level, Request, Suite, Vocabulary};
-use crate::{Datagram, Ending, Io, Phrase, Refusal, Shim, Uptake};
+use crate::{Datagram, Ending, Io, Phrase, Refusal, Reply, Shim, Uptake};
 use draft::Draft;
 use outbox::Outbox;
 
@@ -49,13 +53,15 @@ pub struct Endpoint {
     tls: Option<Tls>,
     /// Those of the connection before.
     tickets: Option<Tickets>,
-    earlier_protocol: Protocol,
     offer: Offer,
     paths: paths::Paths,
     parameters: parameters::Parameters,
     progress: handshake::Progress,
     chores: chores::Chores,
     outbox: Outbox,
+    streams: streams::Streams,
+    http3: http3::Http3,
+    replies: replies::Replies,
     /// The datagrams that are held back, those that no longer are, and the last that a scenario caused.
     held: Vec<Datagram>,
     released: VecDeque<Datagram>,
@@ -86,13 +92,15 @@ impl Endpoint {
             decoder: Decoder::new(settings.words.clone(), settings.request.clone()),
             tls: None,
             tickets: None,
-            earlier_protocol: Protocol::Other,
             offer: Default::default(),
             paths: Default::default(),
             parameters: Default::default(),
             progress: Default::default(),
             chores: Default::default(),
             outbox: Default::default(),
+            streams: Default::default(),
+            http3: Default::default(),
+            replies: Default::default(),
             held: Vec::new(),
             released: VecDeque::new(),
             last_own: Vec::new(),
@@ -120,7 +128,7 @@ impl Endpoint {
     }
 
     fn protocol(&self) -> Protocol {
-        self.tls.as_ref().and_then(Tls::alpn).map_or(self.earlier_protocol, Protocol::from_alpn)
+        self.decoder.protocol
     }
 
     /// Decodes a datagram from either side, and acts on what it holds.
@@ -133,6 +141,10 @@ impl Endpoint {
                 self.follow_handshake(event, io.blobs);
                 self.follow_paths(event, io.blobs);
                 self.do_chores(event, io.blobs, io.now);
+                if event.from != self.side {
+                    self.note_reply(event, io.blobs);
+                    self.give_feedback(event);
+                }
             }
             next = io.events.len();
             // New keys may open packets that were waiting.
@@ -195,6 +207,7 @@ impl Shim for Endpoint {
             ("overlook", [packets]) => self.chores.overlooking = *packets,
             ("mark", [ecn]) => self.paths.route.ecn = *ecn as u8 & 3,
             ("split_crypto", [size, backwards]) => self.progress.split = Some((*size as usize, *backwards == 1)),
+            ("split_streams", [size, order]) => self.streams.split(*size, *order),
             _ => return Err(Refusal(format!("the QUIC shim has no action `{action}` with these arguments"))),
         }
         Ok(["hello", "handshake", "settle"].contains(&action))
@@ -246,6 +259,7 @@ impl Shim for Endpoint {
 
     fn begin_stimulus(&mut self) {
         self.outbox.begin_stimulus();
+        self.replies.watched = None;
     }
 
     fn end_stimulus(&mut self) {
@@ -262,6 +276,14 @@ impl Shim for Endpoint {
 
     fn uptake(&self) -> Uptake {
         self.outbox.uptake()
+    }
+
+    fn reply(&self) -> Reply {
+        self.replies.to_watched()
+    }
+
+    fn aborts(&self) -> Vec<u64> {
+        if self.ignores_closes { Vec::new() } else { self.replies.aborts() }
     }
 
     fn ending(&self) -> Option<&Ending> {
@@ -285,10 +307,9 @@ impl Shim for Endpoint {
     }
 
     fn start_over(&mut self) {
-        let earlier_protocol = self.protocol();
         let (decoder, tickets) =
             (self.decoder.successor(), self.tls.take().map(|tls| tls.tickets).or(self.tickets.take()));
-        *self = Endpoint { decoder, tickets, earlier_protocol, ..Endpoint::new(self.settings.clone()) };
+        *self = Endpoint { decoder, tickets, ..Endpoint::new(self.settings.clone()) };
     }
 
     fn ignore_closes(&mut self) {
@@ -314,6 +335,6 @@ impl Shim for Endpoint {
     }
 
     fn describe(&self, event: &Event, blobs: &Blobs, in_full: bool) -> Option<Phrase> {
-        self.words.describe(event, blobs, in_full)
+        self.words.describe(event, blobs, self.protocol(), in_full)
     }
 }

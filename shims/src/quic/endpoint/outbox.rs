@@ -65,7 +65,7 @@ impl Outbox {
             return;
         }
         draft.ordered = true;
-        draft.reliable &= !self.marking;
+        draft.reliable &= draft.insistent || !self.marking;
         self.push_watched(draft);
     }
 
@@ -190,6 +190,11 @@ impl Outbox {
 
     pub fn end_stimulus(&mut self) {
         self.marking = false;
+    }
+
+    /// Whether a stimulus has begun and not ended.
+    pub fn is_marking(&self) -> bool {
+        self.marking
     }
 
     pub fn has_stimulus(&self) -> bool {

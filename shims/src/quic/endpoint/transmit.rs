@@ -77,6 +77,8 @@ impl Endpoint {
         if event.kind == words.initial_packet.kind {
             let token = blobs.get(event.fields[words.initial_packet.token]);
             event.fields[words.initial_packet.spoilt] = (self.spoilt_token.as_deref() == Some(token)).into();
+        } else if event.kind == words.stream.kind {
+            event.fields[words.stream.composed] = self.streams.is_composed(event.fields[words.stream.id]).into();
         } else if event.kind == words.client_hello.kind {
             event.fields[words.client_hello.stale] = self.offer.stale.into();
         }
