@@ -67,3 +67,9 @@ fn a_scenario_that_spells_out_its_stimulus_stands_for_every_event() {
     let found = cases(&rule("a | b", "f.n < 5 else must drop"), "scenario own { break m.r by { hello; } }", Client);
     assert_eq!(found, ["own: break m.r by { hello; }"]);
 }
+
+#[test]
+fn a_routine_is_written_out_where_it_is_used() {
+    let found = cases("", "scenario s { use open; send a; use open; } routine open { hello; connect; }", Client);
+    assert_eq!(found, ["s: hello; connect; send a; hello; connect;"]);
+}

@@ -155,3 +155,15 @@ fn a_scenario_breaks_one_rule_at_its_end() {
     blames(&with("scenario s { send data { size: 1, ^size: 2 }; }"), "already has its value", "remove");
     blames(&with("event pong: ping; scenario s { send ^ping; }"), "other events extend", "name one of those");
 }
+
+#[test]
+fn a_routine_is_flat_and_has_no_names_of_its_own() {
+    blames("action go; routine open { go; } scenario s { use ^opne; }", "no routine `opne`", "did you mean `open`?");
+    blames("routine r { if true { ^use r; } }", "a routine cannot hold", "put it in the scenario");
+    blames("routine r { ^let n = 1; }", "a routine cannot hold", "put it in the scenario");
+}
+
+#[test]
+fn a_code_is_generic_only_in_another_code() {
+    blames("const N = 1; code ANY = 1 generic in ^N;", "`N` is not a code", "name a range of codes");
+}

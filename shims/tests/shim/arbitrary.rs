@@ -14,7 +14,7 @@ use proptest::test_runner::RngSeed;
 use crate::forge::{DCID, crypto_frame, long_packet, vector};
 use crate::observer::Pin::{Bytes, Int};
 use crate::observer::quic;
-use crate::pair::{End, Pair};
+use crate::pair::{End, Pair, Path};
 
 fn config() -> ProptestConfig {
     let mut config = ProptestConfig::default();
@@ -35,6 +35,13 @@ fn payload() -> impl Strategy<Value = Vec<u8>> {
         }
         bytes
     })
+}
+
+/// Frames with a true length, and bare bytes, made of those that start QPACK's instructions and lines.
+fn http3_bytes() -> impl Strategy<Value = Vec<u8>> {
+    let byte = prop_oneof![4 => 0..4_u8, 3 => select(vec![0x10, 0x3f, 0x41, 0x51, 0x7f, 0x80, 0x81, 0xc1, 0xd9, 0xff]), 1 => any::<u8>()];
+    (select(vec![None, None, Some(0), Some(1), Some(1), Some(4), Some(5), Some(7)]), vec(byte, 0..14))
+        .prop_map(|(kind, bytes)| kind.map_or(bytes.clone(), |kind| [&[kind, bytes.len() as u8], &bytes[..]].concat()))
 }
 
 fn changes() -> impl Strategy<Value = Vec<(Index, u8)>> {
@@ -110,6 +117,17 @@ proptest! {
         }
         let datagrams = sender.flush(Duration::ZERO);
         prop_assert_eq!(endure(&mut receiver, datagrams), payloads.len());
+    }
+
+    #[test]
+    fn any_bytes_on_the_streams_of_http3_are_endured(
+        writes in vec((select(vec![0, 4, 3, 7, 11, 15]), http3_bytes(), any::<bool>()), 1..24),
+    ) {
+        let Pair { mut client, mut server, .. } = Pair::with_tables(Path::default());
+        for (id, data, fin) in &writes {
+            server.send("h3_bytes", &[("id", Int(*id)), ("data", Bytes(data)), ("fin", Int((*fin && id & 2 == 0).into()))]);
+        }
+        prop_assert_eq!(endure(&mut client, server.flush(Duration::ZERO)), writes.len());
     }
 
     #[test]

@@ -102,6 +102,17 @@ impl Pair {
         pair
     }
 
+    /// Each side allows the table of RFC 9204 appendix B.
+    pub fn with_tables(path: Path) -> Pair {
+        let mut pair = Pair::new(quic(), path);
+        for end in [&mut pair.client, &mut pair.server] {
+            end.send("h3_setting", &[("setting", Pin::Int(0x01)), ("value", Pin::Int(220))]);
+            end.send("h3_setting", &[("setting", Pin::Int(0x07)), ("value", Pin::Int(1))]);
+        }
+        pair.connect();
+        pair
+    }
+
     pub fn connect(&mut self) {
         self.client.act("handshake", &[]);
         self.run();

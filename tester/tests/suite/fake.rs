@@ -10,11 +10,13 @@ use margay_shims::quic::{Endpoint, Identity, Request, Settings, Vocabulary};
 use margay_shims::{Io, Shim};
 
 pub const PROTOCOL_VIOLATION: u64 = 0x0a;
+/// A HEADERS frame with the status 200.
+pub const OK: &str = "01030000d9";
 
 /// What a fake server may look at and do after each event from its client.
 pub struct Turn<'a> {
     model: &'a Model,
-    endpoint: &'a mut Endpoint,
+    pub endpoint: &'a mut Endpoint,
     event: &'a Event,
     blobs: &'a mut Blobs,
     /// Zero at first, and kept for the connection.
@@ -39,6 +41,12 @@ impl Turn<'_> {
         self.endpoint.send(&event, self.blobs).unwrap();
     }
 
+    /// Adds bytes, given in hexadecimal, to a stream.
+    pub fn write(&mut self, id: u64, bytes: &str, fin: bool) {
+        let data = self.blobs.intern(&hex::decode(bytes).unwrap());
+        self.send("h3_bytes", &[("id", id), ("data", data), ("fin", fin.into())]);
+    }
+
     pub fn close(&mut self, code: u64) {
         if !self.endpoint.has_closed() {
             self.send("connection_close", &[("code", code)]);
@@ -55,8 +63,18 @@ fn passive(settings: &Arc<Settings>) -> Endpoint {
     endpoint
 }
 
-/// Serves for as long as the test process lives.
+/// Also serves each request at its end.
 pub fn start(behave: impl Fn(&mut Turn) + Send + 'static) -> SocketAddr {
+    start_bare(move |turn| {
+        behave(turn);
+        if turn.is("h3_end") && turn.field("id").is_multiple_of(4) && !turn.endpoint.has_closed() {
+            turn.write(turn.field("id"), OK, true);
+        }
+    })
+}
+
+/// Serves for as long as the test process lives.
+pub fn start_bare(behave: impl Fn(&mut Turn) + Send + 'static) -> SocketAddr {
     let socket = UdpSocket::bind("127.0.0.1:0").unwrap();
     let address = socket.local_addr().unwrap();
     let model = Arc::new(Model::load(Vec::new()).unwrap());

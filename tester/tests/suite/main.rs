@@ -7,6 +7,7 @@ mod counterexamples;
 mod evidence;
 mod exploring;
 mod fake;
+mod http3;
 mod ledger;
 mod lifecycle;
 mod minip;
