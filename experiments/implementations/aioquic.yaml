@@ -1,7 +1,7 @@
 description: a small file server on aioquic (h3 and hq-interop)
-install: pip install aioquic, or run experiments/install aioquic in margay's source
-variants: [plain, retry]
 server:
+  install: pip install aioquic, or run experiments/install aioquic in margay's source
+  variants: [plain, retry]
   command:
     - sh
     - -c

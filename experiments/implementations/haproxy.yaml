@@ -1,7 +1,7 @@
 description: the HAProxy load balancer (h3 and hq-interop)
-install: apt install haproxy on Debian 13, or run experiments/install haproxy in margay's source
-variants: [plain, retry]
 server:
+  install: apt install haproxy on Debian 13, or run experiments/install haproxy in margay's source
+  variants: [plain, retry]
   command: [haproxy, -db, -f, "{{here}}/haproxy.cfg"]
   environment:
     HOST: "{{host}}"

@@ -1,7 +1,7 @@
 description: the nginx web server (h3 and hq-interop)
-install: apt install nginx on Debian 13, or run experiments/install nginx in margay's source
-variants: [plain, retry]
 server:
+  install: apt install nginx on Debian 13, or run experiments/install nginx in margay's source
+  variants: [plain, retry]
   # nginx reads no variables in its configuration, so that is filled in here.
   command: [sh, -c, 'printf %s "$CONFIGURATION" >"$0/nginx.conf" && exec nginx -e stderr -p "$0" -c nginx.conf', "{{scratch}}"]
   environment:

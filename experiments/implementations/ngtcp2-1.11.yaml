@@ -1,7 +1,7 @@
 description: ngtcp2 1.11's example server, on GnuTLS (h3)
-install: run experiments/install ngtcp2-1.11 in margay's source, or link Debian 13's gtlsserver as gtlsserver-1.11
-variants: [plain, retry, preferred]
 server:
+  install: run experiments/install ngtcp2-1.11 in margay's source, or link Debian 13's gtlsserver as gtlsserver-1.11
+  variants: [plain, retry, preferred]
   command:
     - gtlsserver-1.11
     - --quiet

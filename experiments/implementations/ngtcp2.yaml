@@ -1,7 +1,7 @@
 description: ngtcp2's example server, on GnuTLS (h3)
-install: apt install ngtcp2-server, or run experiments/install ngtcp2 in margay's source
-variants: [plain, retry, preferred]
 server:
+  install: apt install ngtcp2-server, or run experiments/install ngtcp2 in margay's source
+  variants: [plain, retry, preferred]
   command:
     - gtlsserver
     - --quiet

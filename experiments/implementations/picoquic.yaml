@@ -1,5 +1,5 @@
 description: picoquic, through the aiopquic binding (h3 and hq-interop)
-install: run experiments/install picoquic in margay's source
-variants: [plain, retry]
 server:
+  install: run experiments/install picoquic in margay's source
+  variants: [plain, retry]
   command: [picoquic-python, -B, "{{here}}/picoquic_server.py", "{{port}}", "{{cert}}", "{{key}}", "{{www}}", "{{variant}}"]

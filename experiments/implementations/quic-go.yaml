@@ -1,6 +1,6 @@
 description: quic-go, inside the Caddy web server (h3)
-install: micromamba install -c conda-forge caddy, or see https://caddyserver.com/docs/install
 server:
+  install: micromamba install -c conda-forge caddy, or see https://caddyserver.com/docs/install
   command: [caddy, run, --adapter, caddyfile, --config, "{{here}}/quic-go.caddyfile"]
   environment:
     HOST: "{{host}}"

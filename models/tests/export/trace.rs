@@ -66,7 +66,9 @@ fn arbitrary(monitor: &mut Monitor, kind: EventId, from: Side, rng: &mut Xoshiro
         (Freedom::Constant(value), _) => value,
         (_, Domain { ty: Type::Bytes, max, .. }) => {
             let strings: [&[u8]; 6] = [b"", b"a", b"b", b"h3", &[0, 0xff], &[7; 21]];
-            let string = strings.choose(rng).unwrap();
+            let names = [":method", ":scheme", ":authority", ":path", ":status", "host", "te", "https", "CONNECT"];
+            let is_text = model[kind].name == "field_line";
+            let string = if is_text { names.choose(rng).unwrap().as_bytes() } else { *strings.choose(rng).unwrap() };
             monitor.blobs.intern(&string[..string.len().min(max as usize)])
         }
         (_, Domain { ty: Type::Bool, .. }) => rng.random_bool(0.25).into(),

@@ -182,8 +182,8 @@ fn what_ls_qpack_encodes_is_decoded() {
             decoder.instruct(instructions);
             assert_eq!(&decoder.fields(&decoder.read(section).2), fields);
         }
-        // The count has wrapped.
-        assert!(capacity == 0 || decoder.table.inserted() > capacity / 16, "{}", decoder.table.inserted());
+        // The count has wrapped, but for the largest table, which takes in all that comes again.
+        assert!(capacity == 0 || decoder.table.inserted() > capacity.min(640) / 16, "{}", decoder.table.inserted());
     }
 }
 

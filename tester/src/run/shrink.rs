@@ -44,7 +44,11 @@ pub(super) async fn shrink(context: &Context, fault: Fault, walk_budget: Duratio
         return fault;
     };
     let shorter = confirmed.faults().find(|other| other.is_like(&fault));
-    shorter.map_or(fault.clone(), |found| Fault { scenario, ..found.clone() })
+    shorter.map_or(fault.clone(), |found| {
+        // A step of a walk that the cuts have made illegal is passed over, but in a saved file it would skip the case.
+        let steps = if scenario.retraces_walk() { found.scenario.steps.clone() } else { scenario.steps };
+        Fault { scenario: Scenario { steps, ..fault.scenario }, ..found.clone() }
+    })
 }
 
 /// Removes steps for as long as `shows` holds, trying up to `batch` cuts at once. No cut starts after the budget.

@@ -18,7 +18,7 @@ fn flood(turns: u64, packets: u64, frames: u64, frame: fn(u64) -> Vec<u8>) -> Ou
 
 #[test]
 fn the_server_that_the_others_are_made_from_passes() {
-    let outcome = flood(1, 1, 1, |_| varints(&[0x0b, 0, 1, 0]));
+    let outcome = flood(1, 1, 1, |_| [varints(&[0x0b, 0, 5]), vec![0x01, 3, 0, 0, 0xd9]].concat());
     assert_eq!((outcome.status, &outcome.results["cases"][0]["verdict"]), (0, &"pass".into()), "{}", outcome.printed);
 }
 

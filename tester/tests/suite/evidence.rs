@@ -45,12 +45,12 @@ fn a_case_in_which_its_rule_never_came_up_is_no_pass() {
 
 #[test]
 fn an_unanswered_request_is_a_fault_only_if_the_plainest_is_answered() {
-    let answers_whole_frames = fake::start(|turn| {
+    let answers_whole_frames = fake::start_bare(|turn| {
         if turn.is("stream") && turn.field("id") == 0 && turn.field("offset") == 0 && turn.field("fin") == 1 {
-            turn.send("stream", &[("id", 0), ("fin", 1)]);
+            turn.write(0, fake::OK, true);
         }
     });
-    for (address, verdict) in [(answers_whole_frames, Verdict::Fail), (fake::start(|_| {}), Verdict::Inconclusive)] {
+    for (address, verdict) in [(answers_whole_frames, Verdict::Fail), (fake::start_bare(|_| {}), Verdict::Inconclusive)] {
         let outcome = Workspace::new().run(&format!("test {address} --filter '*.request.backwards'"));
         assert_eq!(outcome.results().cases[0].verdict, verdict);
     }

@@ -113,11 +113,7 @@ fn a_fault_in_every_handshake_is_one_finding_and_leaves_the_cases_their_verdicts
 
 #[test]
 fn a_server_that_sends_past_its_credit_is_caught() {
-    let address = fake::start(|turn| {
-        if turn.is("stream") && turn.field("id") == 0 {
-            turn.send("stream", &[("id", 0), ("length", 4)]);
-        }
-    });
+    let address = fake::start(|_| {});
     let outcome = margay(&format!("test {address} --filter '*past_stream_limit.as_sender'"));
     assert_eq!(outcome.only_finding().rule, "frame.flow.past_stream_limit");
     assert_eq!(outcome.results().cases[0].verdict, Verdict::Fail);
