@@ -9,14 +9,18 @@ impl Model {
     /// All cases for a tester that plays `tester`, in the order of their names.
     pub fn cases(&self, tester: Side) -> Vec<Scenario> {
         let mut cases = self.derived_cases(tester);
-        cases.extend_from_slice(&self.scenarios);
+        cases.extend(self.scenarios_for(tester).cloned());
         cases.sort_by(|a, b| a.name.cmp(&b.name));
         cases
     }
 
+    pub fn scenarios_for(&self, tester: Side) -> impl Iterator<Item = &Scenario> {
+        self.scenarios.iter().filter(move |scenario| scenario.against.suits(tester))
+    }
+
     /// The cases that no scenario spells out.
     pub fn derived_cases(&self, tester: Side) -> Vec<Scenario> {
-        let (mut cases, written) = (Vec::new(), FxHashSet::from_iter(self.scenarios.iter().map(|case| &*case.name)));
+        let (mut cases, written) = (Vec::new(), FxHashSet::from_iter(self.scenarios_for(tester).map(|case| &*case.name)));
         for (id, rule) in (0..).map(RuleId).zip(&self.rules) {
             // Where the receiver may do as it likes, no answer could fail.
             if rule.duty.as_ref().is_none_or(|duty| duty.strength == Strength::May) {
@@ -25,11 +29,11 @@ impl Model {
             let ways =
                 self.checks_of(id).filter_map(|(event, check)| Some((event, self.reach_for(event, check, tester)?)));
             let ways: Vec<_> = ways.collect();
-            for (event, reach) in ways.iter().filter(|(event, _)| !self.has_scenario(id, *event)) {
+            for (event, reach) in ways.iter().filter(|(event, _)| !self.has_scenario(id, *event, tester)) {
                 let name =
                     if ways.len() == 1 { rule.name.clone() } else { format!("{}.{}", rule.name, self[*event].name) };
                 if !written.contains(&*name) {
-                    cases.push(self.derived_case(name, id, *event, reach));
+                    cases.push(self.derived_case(name, id, *event, reach, tester));
                 }
             }
         }
@@ -42,14 +46,15 @@ impl Model {
     }
 
     /// The scenario named `RULE.control`.
-    pub fn control_of(&self, rule: RuleId) -> Option<&Scenario> {
-        self.scenarios.iter().find(|case| case.is_control() && case.is_named_after(&self[rule]))
+    pub fn control_of(&self, rule: RuleId, tester: Side) -> Option<&Scenario> {
+        self.scenarios_for(tester).find(|case| case.is_control() && case.is_named_after(&self[rule]))
     }
 
     /// The first way to send the event under which the check does not hold by its constants alone.
     fn reach_for(&self, event: EventId, check: &Check, tester: Side) -> Option<&Reach> {
         let breaks = check.when.and(&check.guard.negated());
-        self.reaches.iter().filter(|reach| self.is_a(event, reach.pattern.event)).find(|reach| {
+        let reaches = self.reaches.iter().filter(|reach| reach.against.suits(tester));
+        reaches.filter(|reach| self.is_a(event, reach.pattern.event)).find(|reach| {
             let known = |node: &Expr| match node.kind {
                 Kind::From => Some(Expr::constant(tester as u64, Type::SIDE)),
                 Kind::Field(index) => reach.pattern.pins.iter().find_map(|pin| match pin {
@@ -62,15 +67,15 @@ impl Model {
         })
     }
 
-    fn has_scenario(&self, id: RuleId, event: EventId) -> bool {
-        self.scenarios.iter().filter_map(|scenario| scenario.steps.last()).any(|step| match &step.kind {
+    fn has_scenario(&self, id: RuleId, event: EventId, tester: Side) -> bool {
+        self.scenarios_for(tester).filter_map(|scenario| scenario.steps.last()).any(|step| match &step.kind {
             StepKind::Break { rule, pattern } => *rule == id && pattern.event == event,
             StepKind::BreakBy { rule, .. } => *rule == id,
             _ => false,
         })
     }
 
-    fn derived_case(&self, name: String, id: RuleId, event: EventId, reach: &Reach) -> Scenario {
+    fn derived_case(&self, name: String, id: RuleId, event: EventId, reach: &Reach, tester: Side) -> Scenario {
         let rule = &self[id];
         let pins = if reach.pins_text.is_empty() { String::new() } else { format!(" {{ {} }}", reach.pins_text) };
         let last = Step {
@@ -78,6 +83,6 @@ impl Model {
             kind: StepKind::Break { rule: id, pattern: Pattern { event, pins: reach.pattern.pins.clone() } },
         };
         let steps = reach.steps.iter().cloned().chain([last]).collect();
-        Scenario { name, doc: String::new(), span: rule.span, perilous: false, cites: Vec::new(), steps }
+        Scenario { name, doc: String::new(), span: rule.span, perilous: false, against: Against::only(tester.other()), cites: Vec::new(), steps }
     }
 }

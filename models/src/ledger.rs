@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::Serialize;
 
 use crate::tree::{Citation, Model, Rule, RuleId};
-use crate::{Diagnostic, Side, Source, examples, sources};
+use crate::{Diagnostic, Source, examples, sources};
 
 #[derive(Debug, Serialize)]
 pub struct Requirement {
@@ -50,6 +50,12 @@ fn table(protocol: &str, name: &str) -> impl Iterator<Item = Vec<&'static str>> 
     text.lines().filter(|line| !line.starts_with('#')).map(|line| line.split('\t').collect())
 }
 
+/// For the name of another tester's test: the patterns of the cases that do its job, or why there are none.
+pub fn counterparts(protocol: &str, name: &str) -> Option<Result<Vec<&'static str>, &'static str>> {
+    let row = table(protocol, "counterparts").find(|row| row[0] == name)?;
+    Some(if row[1] == "none" { Err(row[2]) } else { Ok(row[1].split(' ').collect()) })
+}
+
 /// In the order of the RFCs. Empty for a protocol that has no list of requirements.
 ///
 /// A built-in rule is known to trip and to hold in margay's own tests. Any other counts once the examples show it so.
@@ -67,7 +73,7 @@ pub fn requirements(model: &Arc<Model>) -> Result<Vec<Requirement>, Diagnostic> 
     for rule in (0..model.rules.len()).map(RuleId).filter(is_tested).map(|id| &model[id]) {
         rule.all_cites().for_each(|cite| note(cite, 0, &rule.name));
     }
-    for case in model.cases(Side::Client) {
+    for case in &model.scenarios {
         case.cites.iter().for_each(|cite| note(cite, 1, &case.name));
     }
 

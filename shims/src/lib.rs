@@ -2,13 +2,15 @@
 //!
 //! A [`Shim`] is one end of one connection. It takes datagrams and a time, returns datagrams, and reports what both
 //! sides sent as the model's events. It sends what it is told, legal or not, and judges nothing. Only [`link`]
-//! touches a socket.
+//! and [`listener`] touch a socket.
 
 pub mod link;
+pub mod listener;
 pub mod plain;
 pub mod qpack;
 pub mod quic;
 mod shim;
+mod udp;
 pub mod wire;
 
 pub use shim::{Datagram, Ending, Io, Mismatch, Phrase, Refusal, Reply, Response, Route, Shim, Uptake};

@@ -1,23 +1,17 @@
 //! UDP sockets that talk to one peer: one for each path.
 
-use std::cell::RefCell;
-use std::io::{self, IoSliceMut};
+use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
-use std::os::fd::AsRawFd;
 use std::task::Poll;
-use std::time::{Duration, SystemTime};
 
-use nix::sys::socket::{ControlMessageOwned, MsgFlags, recvmsg, setsockopt, sockopt};
 use tokio::io::Interest;
-use tokio::net::UdpSocket;
 
+use crate::udp::Udp;
+pub use crate::udp::{Arrival, MAX_DATAGRAM};
 use crate::{Datagram, Route};
 
-/// Large enough for any UDP payload.
-pub const MAX_DATAGRAM: usize = 65_535;
-
 /// The paths that differ from the first in more than the local port.
-const OTHER_HOST: u8 = 8;
+pub(crate) const OTHER_HOST: u8 = 8;
 pub const PREFERRED: u8 = 9;
 const OTHER_FAMILY: u8 = 10;
 const SEEN_OTHER_HOST: u8 = 11;
@@ -30,17 +24,10 @@ pub struct Link {
 }
 
 struct Socket {
-    udp: UdpSocket,
-    /// With the codepoint that it is set to send.
-    route: Route,
+    udp: Udp,
+    path: u8,
     /// A datagram that waits for earlier ones on other paths.
     next: Option<Arrival>,
-}
-
-pub struct Arrival {
-    pub datagram: Datagram,
-    /// When the kernel took it in, which a stall of this process does not change.
-    pub time: SystemTime,
 }
 
 /// Where to bind for talking to `peer`: on loopback only, if that is where the peer is.
@@ -63,19 +50,14 @@ impl Link {
     /// `preferred` holds the addresses that the peer has offered. A path that cannot be had is `Unsupported`.
     pub async fn send(&mut self, datagram: &Datagram, preferred: &[SocketAddr]) -> io::Result<()> {
         let Route { path, ecn } = datagram.route;
-        let known = self.sockets.iter().position(|socket| socket.route.path == path);
+        let known = self.sockets.iter().position(|socket| socket.path == path);
         if known.is_none() {
             self.sockets.push(self.open(path, preferred)?);
         }
         let index = known.unwrap_or(self.sockets.len() - 1);
         let socket = &mut self.sockets[index];
-        if std::mem::replace(&mut socket.route.ecn, ecn) != ecn {
-            match socket.udp.local_addr()? {
-                SocketAddr::V4(_) => setsockopt(&socket.udp, sockopt::Ipv4Tos, &ecn.into())?,
-                SocketAddr::V6(_) => setsockopt(&socket.udp, sockopt::Ipv6TClass, &ecn.into())?,
-            }
-        }
-        socket.udp.send(&datagram.bytes).await.map(drop).or_else(|error| socket.unless_harmless(error))
+        socket.udp.mark(ecn)?;
+        socket.udp.socket.send(&datagram.bytes).await.map(drop).or_else(|error| socket.unless_harmless(error))
     }
 
     fn open(&self, path: u8, preferred: &[SocketAddr]) -> io::Result<Socket> {
@@ -107,10 +89,10 @@ impl Link {
 
     /// Waits until `try_receive` may have a datagram or an error.
     pub async fn readable(&self) -> io::Result<()> {
-        let first = &self.sockets[0].udp;
+        let first = &self.sockets[0].udp.socket;
         let mut on_first = std::pin::pin!(first.ready(Interest::READABLE | Interest::ERROR));
         let failed = std::future::poll_fn(|context| {
-            let ready = |socket: &Socket| socket.udp.poll_recv_ready(context).is_ready();
+            let ready = |socket: &Socket| socket.udp.socket.poll_recv_ready(context).is_ready();
             match self.sockets.iter().any(|socket| socket.next.is_some()) || self.sockets[1..].iter().any(ready) {
                 true => Poll::Ready(Ok(false)),
                 false => on_first.as_mut().poll(context).map_ok(|ready| ready.is_error()),
@@ -126,9 +108,8 @@ impl Link {
     /// The datagram that came first, on any path.
     pub fn try_receive(&mut self) -> io::Result<Option<Arrival>> {
         for socket in self.sockets.iter_mut().filter(|socket| socket.next.is_none()) {
-            match socket.udp.try_io(Interest::READABLE, || socket.receive()) {
-                Ok(arrival) => socket.next = Some(arrival),
-                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
+            match socket.udp.try_receive(socket.path) {
+                Ok(arrival) => socket.next = arrival,
                 Err(error) => socket.unless_harmless(error)?,
             }
         }
@@ -139,47 +120,15 @@ impl Link {
 
 impl Socket {
     fn open(local: SocketAddr, remote: SocketAddr, path: u8) -> io::Result<Socket> {
-        let udp = std::net::UdpSocket::bind(local)?;
-        udp.connect(remote)?;
-        udp.set_nonblocking(true)?;
-        setsockopt(&udp, sockopt::ReceiveTimestamp, &true)?;
-        match remote {
-            SocketAddr::V4(_) => setsockopt(&udp, sockopt::IpRecvTos, &true)?,
-            SocketAddr::V6(_) => setsockopt(&udp, sockopt::Ipv6RecvTClass, &true)?,
-        }
-        Ok(Socket { udp: UdpSocket::from_std(udp)?, route: Route { path, ecn: 0 }, next: None })
+        Ok(Socket { udp: Udp::open(local, Some(remote))?, path, next: None })
     }
 
     /// A preferred address where nothing listens is no sign that the peer is gone.
     fn unless_harmless(&self, error: io::Error) -> io::Result<()> {
-        if [PREFERRED, OTHER_FAMILY].contains(&self.route.path) && error.kind() == io::ErrorKind::ConnectionRefused {
+        if [PREFERRED, OTHER_FAMILY].contains(&self.path) && error.kind() == io::ErrorKind::ConnectionRefused {
             Ok(())
         } else {
             Err(error)
         }
-    }
-
-    fn receive(&self) -> io::Result<Arrival> {
-        thread_local!(static BUFFER: RefCell<Vec<u8>> = vec![0; MAX_DATAGRAM].into());
-        BUFFER.with_borrow_mut(|buffer| {
-            let mut control = nix::cmsg_space!(nix::sys::time::TimeVal, i32);
-            let mut parts = [IoSliceMut::new(buffer)];
-            let message = recvmsg::<()>(self.udp.as_raw_fd(), &mut parts, Some(&mut control), MsgFlags::empty())?;
-            let (mut route, mut time, length) = (Route { ecn: 0, ..self.route }, None, message.bytes);
-            for item in message.cmsgs()? {
-                match item {
-                    ControlMessageOwned::Ipv4Tos(class) => route.ecn = class & 3,
-                    ControlMessageOwned::Ipv6TClass(class) => route.ecn = class as u8 & 3,
-                    ControlMessageOwned::ScmTimestamp(at) => {
-                        time = Some(
-                            SystemTime::UNIX_EPOCH + Duration::new(at.tv_sec() as u64, at.tv_usec() as u32 * 1000),
-                        );
-                    }
-                    _ => {}
-                }
-            }
-            let datagram = Datagram { bytes: buffer[..length].to_vec(), route };
-            Ok(Arrival { datagram, time: time.unwrap_or_else(SystemTime::now) })
-        })
     }
 }

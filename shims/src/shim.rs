@@ -50,6 +50,19 @@ pub trait Shim: Send {
         &[]
     }
 
+    /// For a server: if the datagram opens a connection other than this one, what tells that connection apart.
+    fn opening(&self, _datagram: &Datagram) -> Option<Vec<u8>> {
+        None
+    }
+
+    /// For a server: a second address of its own, which it may offer.
+    fn listens_also(&mut self, _address: SocketAddr) {}
+
+    /// For a server: whether it has given the client all that it came for.
+    fn has_served(&self) -> bool {
+        false
+    }
+
     /// When `transmit` will have more, if nothing arrives first.
     fn timer(&self) -> Option<Duration>;
 
@@ -157,6 +170,8 @@ pub enum Ending {
     Closed { code: u64, reason: String },
     /// This side cannot go on, for the reason given.
     Stuck(String),
+    /// It was told to do what has no point with this peer, for the reason given.
+    Pointless(String),
 }
 
 /// What a model has to declare before a shim can work with it.

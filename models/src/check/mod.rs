@@ -137,7 +137,7 @@ impl<'a> Checker<'a> {
     /// Last pass: what names rules.
     fn usage(&mut self, file: &ast::File, item: &'a Item) -> Checked<()> {
         match item {
-            Item::Reach(pattern, steps) => self.reach(pattern, steps),
+            Item::Reach(pattern, against, steps) => self.reach(pattern, *against, steps),
             Item::Move(name, step) => {
                 let step = self.checked_move(step)?;
                 self.model.fences.extend(name.text.strip_suffix("_fence").map(|layer| (layer.into(), step)));

@@ -30,12 +30,12 @@ fn tester_scope<'a>() -> Scope<'a> {
 }
 
 impl<'a> Checker<'a> {
-    pub fn reach(&mut self, pattern: &'a ast::Pattern, steps: &'a [ast::Step]) -> Checked<()> {
+    pub fn reach(&mut self, pattern: &'a ast::Pattern, against: Against, steps: &'a [ast::Step]) -> Checked<()> {
         let pins = pattern.pins.iter().map(|(name, value)| self.text(name.span.to(value.span)));
         let pins_text = pins.collect::<Vec<_>>().join(", ");
         let pattern = self.pattern(pattern, &tester_scope())?;
         let steps = self.steps(steps, Place::Inner, &tester_scope())?;
-        self.model.reaches.push(Reach { pattern, pins_text, steps });
+        self.model.reaches.push(Reach { pattern, pins_text, against, steps });
         Ok(())
     }
 
@@ -48,6 +48,7 @@ impl<'a> Checker<'a> {
             doc: syntax.doc.clone(),
             span: syntax.name.span,
             perilous: syntax.perilous,
+            against: syntax.against,
             cites: syntax.cites.clone(),
             steps: self.steps(&syntax.steps, Place::Top, &tester_scope())?,
         };

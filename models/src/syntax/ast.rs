@@ -1,7 +1,7 @@
 //! The syntax tree, before names and types are resolved.
 
 use crate::diagnostic::Span;
-use crate::tree::{Citation, Op, Strength};
+use crate::tree::{Against, Citation, Op, Strength};
 
 #[derive(Debug, Clone)]
 pub struct Name {
@@ -35,7 +35,7 @@ pub enum Item {
     Action(Name, Vec<(Name, Type)>),
     Event(Event),
     Machine(Machine),
-    Reach(Pattern, Vec<Step>),
+    Reach(Pattern, Against, Vec<Step>),
     Move(Name, Step),
     Routine(Name, Vec<Step>),
     Scenario(Scenario),
@@ -160,6 +160,7 @@ pub struct Pattern {
 pub struct Scenario {
     pub name: Name,
     pub perilous: bool,
+    pub against: Against,
     pub doc: String,
     pub cites: Vec<Citation>,
     pub steps: Vec<Step>,

@@ -39,9 +39,9 @@ impl Cursor<'_> {
             "event" => Item::Event(self.event()?),
             "machine" => Item::Machine(self.machine(doc)?),
             "reach" => {
-                let pattern = self.pattern()?;
+                let (pattern, against) = (self.pattern()?, self.against()?);
                 self.expect("by")?;
-                Item::Reach(pattern, self.steps()?)
+                Item::Reach(pattern, against, self.steps()?)
             }
             "move" => Item::Move(self.name()?, self.step()?),
             "routine" => Item::Routine(self.name()?, self.steps()?),

@@ -3,6 +3,7 @@
 use super::ast::{ExampleStep, Pattern, Scenario, Step, StepKind};
 use super::cursor::{BRACES, Cursor};
 use crate::diagnostic::Checked;
+use crate::tree::Against;
 
 const STEPS: &[&str] =
     &["send", "provoke", "reconnect", "use", "break", "walk", "let", "while", "if", "need", "await", "pause"];
@@ -13,8 +14,18 @@ impl Cursor<'_> {
             doc,
             name: self.dotted()?,
             perilous: self.eat("perilous"),
+            against: self.against()?,
             cites: self.cites()?,
             steps: self.steps()?,
+        })
+    }
+
+    pub fn against(&mut self) -> Checked<Against> {
+        let word = self.after("against", |cursor| cursor.keyword("whom it tests", &["server", "client", "both"]))?;
+        Ok(match word {
+            Some("client") => Against::Client,
+            Some("both") => Against::Both,
+            _ => Against::Server,
         })
     }
 

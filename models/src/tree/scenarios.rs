@@ -17,12 +17,32 @@ pub struct Pattern {
     pub pins: Vec<(usize, Value)>,
 }
 
+/// Which side's implementations a scenario tests.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Against {
+    Server,
+    Client,
+    Both,
+}
+
+impl Against {
+    /// Whether a tester that plays this side can use it.
+    pub fn suits(self, tester: Side) -> bool {
+        self == Against::Both || self == Against::only(tester.other())
+    }
+
+    pub fn only(peer: Side) -> Against {
+        if peer == Side::Server { Against::Server } else { Against::Client }
+    }
+}
+
 /// The steps after which the tester can send events of some kind.
 #[derive(Debug)]
 pub struct Reach {
     pub pattern: Pattern,
     /// The source of the pins, as in `level: handshake`.
     pub pins_text: String,
+    pub against: Against,
     pub steps: Vec<Step>,
 }
 
@@ -33,6 +53,7 @@ pub struct Scenario {
     pub span: Span,
     /// It is known to kill some implementations, so it runs alone, after all others.
     pub perilous: bool,
+    pub against: Against,
     pub cites: Vec<Citation>,
     pub steps: Vec<Step>,
 }

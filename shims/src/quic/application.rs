@@ -42,6 +42,15 @@ impl Protocol {
         }
     }
 
+    /// A short one that succeeds.
+    pub fn response(self) -> Vec<u8> {
+        let content = b"margay\n";
+        if self != Protocol::H3 {
+            return content.into();
+        }
+        [headers(&[Line::plain(":status", b"200")]), h3_frame(frame_type::DATA, content)].concat()
+    }
+
     /// An error code of this protocol, as a value of the model's codes.
     pub fn code(self, number: u64) -> u64 {
         number | if self == Protocol::H3 { 2 << 62 } else { 1 << 62 }
@@ -61,10 +70,7 @@ impl Request {
     pub fn new(authority: &str, path: &str) -> Request {
         let hq = format!("GET {path}\r\n").into();
         let mut request = Request { authority: authority.into(), path: path.into(), h3: Vec::new(), hq };
-        let mut section = Vec::new();
-        Prefix::default().write(&mut section);
-        request.lines().iter().for_each(|line| line.write(&mut section, 0));
-        request.h3 = h3_frame(frame_type::HEADERS, &section);
+        request.h3 = headers(&request.lines());
         request
     }
 
@@ -80,6 +86,14 @@ impl Request {
             Protocol::Other => &[],
         }
     }
+}
+
+/// A HEADERS frame that needs no dynamic table.
+fn headers(lines: &[Line]) -> Vec<u8> {
+    let mut section = Vec::new();
+    Prefix::default().write(&mut section);
+    lines.iter().for_each(|line| line.write(&mut section, 0));
+    h3_frame(frame_type::HEADERS, &section)
 }
 
 pub(super) fn h3_frame(kind: u64, payload: &[u8]) -> Vec<u8> {

@@ -1,4 +1,4 @@
-//! ClientHellos that rustls would not write.
+//! ClientHellos and EncryptedExtensions that rustls would not write.
 //!
 //! The wanted edits travel through rustls in front of the transport parameters. [`edit`] carries them out, once on the
 //! way to the wire and once on the way into the transcript hash, so the handshake can still complete.
@@ -16,6 +16,7 @@ use super::Suite;
 use crate::wire::{Reader, Writer};
 
 pub const CLIENT_HELLO: u64 = 1;
+pub const ENCRYPTED_EXTENSIONS: u64 = 8;
 
 pub const ALPN: u64 = 16;
 pub const PADDING: u64 = 21;
@@ -45,6 +46,9 @@ pub struct Edits {
     pub padding: u64,
     /// The extension that holds the transport parameters, or zero for none.
     pub parameters_in: u64,
+    /// A server names no application protocol, or a reserved one.
+    pub names_none: bool,
+    pub names_reserved: bool,
 }
 
 impl Default for Edits {
@@ -57,6 +61,8 @@ impl Default for Edits {
             only_suite: false,
             padding: 0,
             parameters_in: TRANSPORT_PARAMETERS,
+            names_none: false,
+            names_reserved: false,
         }
     }
 }
@@ -67,7 +73,7 @@ impl Edits {
         let mut bytes = Vec::new();
         if *self != Edits::default() {
             bytes.extend(MARKER);
-            let flags = [self.offers_tls13, self.offers_older_tls, self.only_suite].map(u64::from);
+            let flags = [self.offers_tls13, self.offers_older_tls, self.only_suite, self.names_none, self.names_reserved].map(u64::from);
             let numbers = [self.session_id_size, self.first_suite, self.padding, self.parameters_in];
             flags.into_iter().chain(numbers).for_each(|value| bytes.varint(value));
         }
@@ -80,6 +86,8 @@ impl Edits {
             offers_tls13: bytes.varint()? == 1,
             offers_older_tls: bytes.varint()? == 1,
             only_suite: bytes.varint()? == 1,
+            names_none: bytes.varint()? == 1,
+            names_reserved: bytes.varint()? == 1,
             session_id_size: bytes.varint()?,
             first_suite: bytes.varint()?,
             padding: bytes.varint()?,
@@ -98,6 +106,28 @@ impl<'a> Extensions<'a> {
             extensions.push((list.uint(2)?, list.prefixed(2)?));
         }
         Some(Extensions(extensions))
+    }
+
+    fn write(&self) -> Vec<u8> {
+        let (mut list, mut bytes) = (Vec::new(), Vec::new());
+        for (kind, value) in &self.0 {
+            list.uint(*kind, 2);
+            list.prefixed(value, BigEndian(2));
+        }
+        bytes.prefixed(&list, BigEndian(2));
+        bytes
+    }
+
+    /// The edits that they ask for, and the same extensions with the transport parameters where those say.
+    fn take_edits(mut self) -> Option<(Edits, Extensions<'a>)> {
+        let position = self.0.iter().position(|(kind, _)| *kind == TRANSPORT_PARAMETERS)?;
+        let mut parameters = Reader(self.0[position].1);
+        let edits = Edits::read(&mut parameters)?;
+        self.0[position] = (edits.parameters_in, parameters.0);
+        if edits.parameters_in == 0 {
+            self.0.remove(position);
+        }
+        Some((edits, self))
     }
 
     pub fn get(&self, wanted: u64) -> Option<&'a [u8]> {
@@ -120,11 +150,33 @@ impl<'a> ClientHello<'a> {
     }
 }
 
-/// The edited message, if this is a ClientHello that asks for edits.
-pub fn edit(message: &[u8]) -> Option<Vec<u8>> {
-    let hello = ClientHello::read(Reader(Reader(message.strip_prefix(&[CLIENT_HELLO as u8])?).prefixed(3)?))?;
-    let mut parameters = Reader(hello.extensions.get(TRANSPORT_PARAMETERS)?);
-    let edits = Edits::read(&mut parameters)?;
+/// The same whole messages, if one of them asks for edits, with those carried out.
+pub fn edit(messages: &[u8]) -> Option<Vec<u8>> {
+    let mut rest = Reader(messages);
+    loop {
+        let (before, kind, mut body) = (messages.len() - rest.0.len(), rest.uint(1)?, Reader(rest.prefixed(3)?));
+        let edited = match kind {
+            CLIENT_HELLO => ClientHello::read(body).and_then(edit_hello),
+            ENCRYPTED_EXTENSIONS => Extensions::read(&mut body).and_then(edit_answer),
+            _ => None,
+        };
+        if let Some(body) = edited {
+            let mut bytes = messages[..=before].to_vec();
+            bytes.prefixed(&body, BigEndian(3));
+            return Some([&bytes, rest.0].concat());
+        }
+    }
+}
+
+fn edit_answer(extensions: Extensions) -> Option<Vec<u8>> {
+    let (edits, mut extensions) = extensions.take_edits()?;
+    extensions.0.retain(|(kind, _)| *kind != ALPN || !edits.names_none && !edits.names_reserved);
+    extensions.0.extend(edits.names_reserved.then_some((ALPN, &[0, 3, 2, GREASE[0], GREASE[1]][..])));
+    Some(extensions.write())
+}
+
+fn edit_hello(hello: ClientHello) -> Option<Vec<u8>> {
+    let (edits, mut extensions) = hello.extensions.take_edits()?;
 
     let others = hello.suites.iter().copied().filter(|suite| *suite != edits.first_suite && !edits.only_suite);
     let older = TLS_1_2_SUITES.into_iter().filter(|_| edits.offers_older_tls);
@@ -138,27 +190,15 @@ pub fn edit(message: &[u8]) -> Option<Vec<u8>> {
     versions.prefixed(if offered.is_empty() { &GREASE } else { &offered }, BigEndian(1));
 
     let padding = vec![0; edits.padding as usize];
-    let mut extensions = Vec::new();
-    for (kind, value) in hello.extensions.0.into_iter().chain((edits.padding > 0).then_some((PADDING, &padding[..]))) {
-        let (kind, value) = match kind {
-            TRANSPORT_PARAMETERS if edits.parameters_in == 0 => continue,
-            TRANSPORT_PARAMETERS => (edits.parameters_in, parameters.0),
-            SUPPORTED_VERSIONS => (kind, &versions[..]),
-            _ => (kind, value),
-        };
-        extensions.uint(kind, 2);
-        extensions.prefixed(value, BigEndian(2));
-    }
+    extensions.0.iter_mut().filter(|(kind, _)| *kind == SUPPORTED_VERSIONS).for_each(|(_, value)| *value = &versions);
+    extensions.0.extend((edits.padding > 0).then_some((PADDING, &padding[..])));
 
     let mut body = hello.version_and_random.to_vec();
     let session_id = hello.version_and_random.iter().rev().cycle().take(edits.session_id_size as usize);
     body.prefixed(&Vec::from_iter(session_id.copied()), BigEndian(1));
     body.prefixed(&suites, BigEndian(2));
     body.prefixed(&[0], BigEndian(1));
-    body.prefixed(&extensions, BigEndian(2));
-    let mut edited = vec![CLIENT_HELLO as u8];
-    edited.prefixed(&body, BigEndian(3));
-    Some(edited)
+    Some([body, extensions.write()].concat())
 }
 
 /// A group that no server has.
@@ -199,7 +239,7 @@ impl TimeProvider for Stopped {
     }
 }
 
-/// QUIC's cipher suites, with transcript hashes that see a ClientHello as it is sent.
+/// QUIC's cipher suites, with transcript hashes that see each message as it is sent.
 pub fn editing_suites() -> Vec<SupportedCipherSuite> {
     static PLAIN: [&SupportedCipherSuite; 3] = [
         &ring::cipher_suite::TLS13_AES_128_GCM_SHA256,
@@ -253,14 +293,8 @@ impl Context for Editing<Box<dyn Context>> {
         self.0.finish()
     }
 
-    /// rustls hands over whole messages. After a HelloRetryRequest the ClientHello is the last of several.
+    /// rustls hands over whole messages.
     fn update(&mut self, data: &[u8]) {
-        let mut rest = Reader(data);
-        while let (start, Some(_), Some(body)) = (rest.0, rest.uint(1), rest.prefixed(3)) {
-            if let Some(edited) = edit(&start[..4 + body.len()]) {
-                return self.0.update(&[&data[..data.len() - start.len()], &edited, rest.0].concat());
-            }
-        }
-        self.0.update(data);
+        self.0.update(edit(data).as_deref().unwrap_or(data));
     }
 }

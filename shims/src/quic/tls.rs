@@ -51,7 +51,7 @@ pub(super) enum Alpn {
     Reserved,
 }
 
-/// What a client asks for in its ClientHello.
+/// What a client asks for in its ClientHello, or how a server answers.
 #[derive(Default)]
 pub(super) struct Offer {
     pub alpn: Alpn,
@@ -59,6 +59,9 @@ pub(super) struct Offer {
     pub early_data: bool,
     pub stale: bool,
     pub lacks_share: bool,
+    pub rejects_early_data: bool,
+    /// A server shows this instead of its own.
+    pub identity: Option<Identity>,
     pub edits: Edits,
 }
 
@@ -91,13 +94,12 @@ fn configure(settings: &Settings, offer: &Offer) -> Result<Tickets, Error> {
         provider.kx_groups.insert(0, &ReservedGroup);
     }
     let provider = Arc::new(provider);
-    let (versions, resolver) = ([&rustls::version::TLS13], settings.identity.as_ref().map(Identity::resolver));
+    let versions = [&rustls::version::TLS13];
+    let resolver = offer.identity.as_ref().or(settings.identity.as_ref()).map(Identity::resolver);
     if settings.side == Side::Server {
         let resolver = resolver.ok_or(Error::General("a server needs a certificate".into()))?;
         let builder = ServerConfig::builder_with_provider(provider).with_protocol_versions(&versions)?;
-        let mut config = builder.with_no_client_auth().with_cert_resolver(resolver);
-        config.max_early_data_size = u32::MAX;
-        return Ok(Tickets::Server(config));
+        return Ok(Tickets::Server(builder.with_no_client_auth().with_cert_resolver(resolver)));
     }
     let clock = Arc::new(Stopped(UnixTime::now()));
     let builder = ClientConfig::builder_with_details(provider.clone(), clock).with_protocol_versions(&versions)?;
@@ -132,6 +134,7 @@ impl Tls {
             }
             Tickets::Server(mut config) => {
                 (config.alpn_protocols, config.key_log) = (alpn, secrets.clone());
+                config.max_early_data_size = if offer.rejects_early_data { 0 } else { u32::MAX };
                 ServerConnection::new(config.into(), Version::V1, parameters)?.into()
             }
         };

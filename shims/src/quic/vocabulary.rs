@@ -50,7 +50,7 @@ macro_rules! vocabulary {
 vocabulary! {
     datagram { size, time, path, ecn }
     unknown_version { version, dcid, scid, datagram_size, bits }
-    version_negotiation { dcid, scid, list_size, bits }
+    version_negotiation { dcid, scid, list_size, bits, first }
     listed_version { version }
     stray_packet { dcid, size, long_header }
     stateless_reset { token, size, long_header, dcid }
@@ -88,7 +88,7 @@ vocabulary! {
     handshake_done {}
     unknown_frame { r#type, rest }
 
-    tls_message { level, r#type, end, body }
+    tls_message { level, r#type, end, body, discredited }
     client_hello {
         end, session_id_size, alpn, offers_tls13, offers_older_tls, first_suite, only_suite, padding, trailing, resumes,
         early_data, stale, key_share
@@ -137,7 +137,8 @@ vocabulary! {
 }
 
 /// The enumerations whose variants the shim knows by position.
-const ENUMERATIONS: [(&str, &[&str]); 7] = [
+const ENUMERATIONS: [(&str, &[&str]); 8] = [
+    ("Discredit", &["untrusted", "out_of_date", "for_another_name"]),
     ("Table", &["no_table", "static_table", "dynamic_table"]),
     ("Order", &["forwards", "backwards", "shuffled"]),
     ("Ecn", &["not_ect", "ect_1", "ect_0", "ect_ce"]),

@@ -37,9 +37,19 @@ impl End {
             alpn: vec!["h3".into()],
             server_name: "localhost".try_into().unwrap(),
             request: Request::new("localhost", "/").into(),
+            discredited: Vec::new(),
             identity,
         };
-        End { side, endpoint: Endpoint::new(settings.into()), observer: Observer::new(model, Some(side)) }
+        let mut end = End { side, endpoint: Endpoint::new(settings.into()), observer: Observer::new(model, Some(side)) };
+        end.be_ready();
+        end
+    }
+
+    /// A server answers whoever comes.
+    fn be_ready(&mut self) {
+        if self.side == Side::Server {
+            self.act("handshake", &[]);
+        }
     }
 
     pub fn act(&mut self, action: &str, arguments: &[u64]) {
@@ -125,6 +135,7 @@ impl Pair {
             end.endpoint.start_over();
             end.observer.monitor.reconnect().unwrap();
             end.observer.events.clear();
+            end.be_ready();
         }
     }
 

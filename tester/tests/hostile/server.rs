@@ -58,6 +58,7 @@ impl Server {
             alpn: vec!["h3".into()],
             server_name: "localhost".try_into().unwrap(),
             request: Request::default().into(),
+            discredited: Vec::new(),
             identity: Some(Identity::new(vec![made.cert.into()], made.signing_key.into()).unwrap()),
         });
         Server::raw(move || {

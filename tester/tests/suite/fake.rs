@@ -60,6 +60,7 @@ fn passive(settings: &Arc<Settings>) -> Endpoint {
     for chore in [granting_credit, resetting_streams] {
         endpoint.act("stop", &[chore]).unwrap();
     }
+    endpoint.proceed();
     endpoint
 }
 
@@ -85,6 +86,7 @@ pub fn start_bare(behave: impl Fn(&mut Turn) + Send + 'static) -> SocketAddr {
         alpn: vec!["h3".into()],
         server_name: "localhost".try_into().unwrap(),
         request: Arc::new(Request::default()),
+        discredited: Vec::new(),
         identity: Some(Identity::new(vec![certified.cert.into()], certified.signing_key.into()).unwrap()),
     });
     std::thread::spawn(move || {

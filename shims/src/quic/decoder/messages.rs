@@ -22,7 +22,6 @@ const GREASE_SHARE_SIZE: usize = 7;
 
 const SERVER_HELLO: u64 = 2;
 const NEW_SESSION_TICKET: u64 = 4;
-const ENCRYPTED_EXTENSIONS: u64 = 8;
 
 #[derive(Default)]
 pub(super) struct CryptoStream {

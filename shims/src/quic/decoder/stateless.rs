@@ -66,7 +66,8 @@ impl Decoder {
         match kind {
             LongKind::VersionNegotiation { list } => {
                 let w = &words.version_negotiation;
-                let fields = [(w.dcid, dcid), (w.scid, scid), (w.list_size, list.len() as u64), (w.bits, bits)];
+                let (size, first) = (list.len() as u64, Reader(list).uint(4).unwrap_or(0));
+                let fields = [(w.dcid, dcid), (w.scid, scid), (w.list_size, size), (w.bits, bits), (w.first, first)];
                 io.events.push(words.event(w.kind, from, fields));
                 let (w, versions) = (&words.listed_version, Reader(list).uints(4).take(MAX_LISTED));
                 io.events.extend(versions.map(|version| words.event(w.kind, from, [(w.version, version)])));
@@ -94,7 +95,10 @@ impl Decoder {
         }
     }
 
+    /// For the last connection ID that the client wrote to before it had the server's own.
     pub(in crate::quic) fn tag_for_retry(&self, version: Version, retry: &[u8]) -> [u8; TAG_SIZE] {
-        retry_tag(version, self.client_dcids.first().map_or(&[], Vec::as_slice), retry)
+        let own = self.senders[Side::Server as usize].scid.as_ref();
+        let dcid = self.client_dcids.iter().rfind(|dcid| Some(*dcid) != own);
+        retry_tag(version, dcid.map_or(&[], Vec::as_slice), retry)
     }
 }

@@ -115,6 +115,10 @@ impl Chores {
         *next = number.max(*next);
     }
 
+    pub fn forget_received(&mut self, level: Level) {
+        self.spaces[level.space()].received.clear();
+    }
+
     pub fn add_peer_id(&mut self, sequence: u64, cid: &[u8]) {
         if !self.retired.contains(&sequence) {
             self.peer_ids.entry(sequence).or_insert_with(|| cid.to_vec());

@@ -1,7 +1,7 @@
 //! The events that a scenario sends, to drafts of packets.
 
 use margay_models::tree::IntWire;
-use margay_models::{Blobs, Event};
+use margay_models::{Blobs, Event, Side};
 
 use super::Endpoint;
 use super::chores::Chore;
@@ -31,6 +31,8 @@ impl Endpoint {
             return self.encode_http3(event, blobs);
         } else if kind == words.client_hello.kind {
             return self.client_hello(event);
+        } else if kind == words.encrypted_extensions.kind {
+            return self.encrypted_extensions(event);
         } else if kind == words.tls_message.kind {
             let (w, mut message) = (&words.tls_message, vec![field(words.tls_message.r#type) as u8]);
             message.prefixed(blobs.get(field(w.body)), IntWire::BigEndian(3));
@@ -153,7 +155,8 @@ impl Endpoint {
             form.canary = field(w.empty) == 0 && field(w.eliciting) == 1 && field(words.short_packet.challenges) == 1;
         } else {
             form.version = Some(known_version(field(words.long_packet.version))?);
-            form.scid = Some(bytes(words.long_packet.scid));
+            // Before a server's first packet, the model knows no ID of its own.
+            form.scid = Some(bytes(words.long_packet.scid)).filter(|scid| self.side == Side::Client || !scid.is_empty());
         }
         if level == Level::Initial {
             let mut token = bytes(words.initial_packet.token);
@@ -161,10 +164,11 @@ impl Endpoint {
                 *last ^= 1;
                 self.spoilt_token = Some(token.clone());
             }
-            if self.tls.is_none() && field(w.eliciting) == 0 {
+            let opens = self.side == Side::Client && self.tls.is_none();
+            if opens && field(w.eliciting) == 0 {
                 (self.dcid, self.scid) = (dcid.clone(), form.scid.clone().unwrap_or_default());
                 self.decoder.set_initial_keys(&dcid);
-            } else if self.tls.is_none() || self.progress.holds_retry() {
+            } else if opens || self.progress.holds_retry() {
                 if field(w.empty) == 1 {
                     return Err(Refusal("the first packet holds the ClientHello, so it cannot be empty".into()));
                 }

@@ -9,7 +9,7 @@ use super::draft::{Draft, Form};
 use crate::quic::application::Protocol;
 use crate::quic::tls::Tls;
 use crate::quic::{Level, Version};
-use crate::wire::{Writer, padded_slice};
+use crate::wire::{Reader, Writer, padded_slice};
 use crate::{Ending, Io};
 
 /// Leaves room in a full-size datagram for the longest header, with a token of the usual size.
@@ -27,7 +27,9 @@ pub(super) struct Progress {
     /// A client has sent a Handshake or a 1-RTT packet.
     pub past_early_data: bool,
     pub confirmed: bool,
-    /// The client's Finished, while it is held back.
+    /// They may open packets that have been waiting.
+    has_new_keys: bool,
+    /// This side's Finished, while it is held back.
     held: Vec<u8>,
     /// The size of the pieces in which TLS messages are sent, and whether the last goes first.
     pub split: Option<(usize, bool)>,
@@ -47,7 +49,7 @@ pub(super) struct Progress {
     asked_at: Option<u64>,
 }
 
-#[derive(Default, Clone, Copy, PartialEq, PartialOrd)]
+#[derive(Default, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Goal {
     #[default]
     Nothing,
@@ -83,6 +85,13 @@ impl Progress {
     }
 }
 
+/// Where the last of these TLS messages starts.
+fn last_message(messages: &[u8]) -> usize {
+    let mut rest = Reader(messages);
+    let sizes = std::iter::from_fn(|| rest.uint(1).and(rest.prefixed(3)).map(|body| 4 + body.len()));
+    messages.len() - sizes.last().unwrap_or(0)
+}
+
 impl Endpoint {
     pub(super) fn hello(&mut self) {
         self.hello_in(Form::default());
@@ -90,11 +99,23 @@ impl Endpoint {
 
     /// Starts the handshake, with the first packet in this form.
     pub(super) fn hello_in(&mut self, form: Form) {
-        if self.tls.is_none() && self.side == Side::Client {
+        if self.side == Side::Server {
+            self.progress.goal = self.progress.goal.max(Goal::Hello);
+            self.answer_hello(Some(form));
+        } else if self.tls.is_none() {
             self.progress.goal = Goal::Hello;
             self.decoder.set_initial_keys(&self.dcid);
-            self.start_tls(None);
+            self.start_tls([None; 2]);
             self.write_tls(Some(form));
+        }
+    }
+
+    /// A server starts TLS once it has been told to and has all that it needs.
+    fn answer_hello(&mut self, form: Option<Form>) {
+        if self.tls.is_none() && self.progress.goal > Goal::Nothing && self.welcome.awaited().is_none() {
+            let [original, retry] = self.welcome.connection_ids();
+            self.start_tls([original.as_deref(), retry.as_deref()]);
+            self.feed_tls(form);
         }
     }
 
@@ -110,7 +131,9 @@ impl Endpoint {
 
     pub(super) fn awaited_in_handshake(&self) -> Option<&'static str> {
         match self.progress.goal {
+            _ if self.side == Side::Server && self.welcome.awaited().is_some() => self.welcome.awaited(),
             Goal::Nothing => None,
+            Goal::Hello if self.side == Side::Server => self.progress.holds_handshake().then_some("a Handshake packet"),
             _ if self.progress.holds_retry() || self.progress.given_up => None,
             _ if !self.progress.heard => Some("an answer to the first Initial"),
             _ if !self.tls.as_ref().is_some_and(Tls::is_complete) => Some("the rest of the handshake"),
@@ -129,9 +152,9 @@ impl Endpoint {
         }
     }
 
-    fn start_tls(&mut self, original_dcid: Option<&[u8]>) {
+    fn start_tls(&mut self, earlier_ids: [Option<&[u8]>; 2]) {
         let wide = !self.chores.does(Chore::ShorteningIntegers);
-        let parameters = self.parameters.encode(&self.scid, original_dcid, self.progress.version, wide);
+        let parameters = self.parameters.encode(&self.scid, earlier_ids, self.progress.version, wide);
         match Tls::new(&self.settings, self.tickets.take(), &self.offer, &parameters) {
             Ok(tls) => self.tls = Some(tls),
             Err(error) => self.stick(format!("TLS cannot start: {error}")),
@@ -139,12 +162,11 @@ impl Endpoint {
         self.install_secrets();
     }
 
-    /// Says whether there were any.
-    fn install_secrets(&mut self) -> bool {
-        let Some((suite, tls)) = self.tls.as_mut().and_then(|tls| Some((tls.suite()?, tls))) else { return false };
+    fn install_secrets(&mut self) {
+        let Some((suite, tls)) = self.tls.as_mut().and_then(|tls| Some((tls.suite()?, tls))) else { return };
         let secrets = tls.take_secrets();
         secrets.iter().for_each(|(side, level, secret)| self.decoder.install(*side, *level, suite, secret));
-        !secrets.is_empty()
+        self.progress.has_new_keys |= !secrets.is_empty();
     }
 
     pub(super) fn stick(&mut self, reason: String) {
@@ -152,6 +174,17 @@ impl Endpoint {
     }
 
     pub(super) fn run_tls(&mut self, io: &mut Io) {
+        if self.side == Side::Server {
+            self.answer_hello(None);
+        }
+        self.feed_tls(None);
+        if std::mem::take(&mut self.progress.has_new_keys) {
+            self.decoder.reopen(io);
+        }
+    }
+
+    /// A form does as in `send_tls`, for the first packet that is not an Initial.
+    fn feed_tls(&mut self, form: Option<Form>) {
         let Some(tls) = &mut self.tls else { return };
         for level in [Level::Initial, Level::Handshake, Level::OneRtt] {
             // After the handshake TLS has only tickets to offer, and nothing it says may stop the connection.
@@ -166,10 +199,8 @@ impl Endpoint {
             }
         }
         let confirms = self.side == Side::Server && tls.is_complete() && !self.progress.confirmed;
-        if self.install_secrets() {
-            self.decoder.reopen(io);
-        }
-        self.write_tls(None);
+        self.install_secrets();
+        self.write_tls(form);
         if confirms {
             self.outbox.push(Draft::reliable(Level::OneRtt, vec![0x1e]));
             self.confirm();
@@ -180,10 +211,12 @@ impl Endpoint {
         while let Some((level, mut bytes)) = self.tls.as_mut().and_then(Tls::write) {
             // The start of a message that never ends.
             bytes.extend(padded_slice(&[1, 0, 0x40, 0], 0, std::mem::take(&mut self.progress.trailing) as u64));
-            match level == Level::Handshake && self.progress.goal == Goal::Hello {
-                true => self.progress.held.extend(bytes),
-                false => self.send_tls(level, &bytes, first.take()),
+            if level == Level::Handshake && self.progress.goal == Goal::Hello {
+                let kept_from = if self.side == Side::Server { last_message(&bytes) } else { 0 };
+                self.progress.held.extend(bytes.drain(kept_from..));
             }
+            let form = first.take_if(|_| self.side == Side::Client || level == Level::Handshake);
+            self.send_tls(level, &bytes, form);
         }
     }
 
@@ -240,7 +273,7 @@ impl Endpoint {
             self.chores.add_peer_id(0, &self.dcid);
             if self.side == Side::Server {
                 self.progress.version = Version::from_number(field(words.long_packet.version)).unwrap_or_default();
-                self.start_tls(Some(blobs.get(field(words.packet.dcid))));
+                self.progress.original = self.progress.version;
             }
         }
         if self.side == Side::Server {

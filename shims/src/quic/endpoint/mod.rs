@@ -17,6 +17,7 @@ mod sections;
 mod stateless;
 mod streams;
 mod transmit;
+mod welcome;
 
 use std::collections::VecDeque;
 use std::net::SocketAddr;
@@ -43,6 +44,8 @@ pub struct Settings {
     pub request: Arc<Request>,
     /// A server needs one; a client shows it if asked.
     pub identity: Option<Identity>,
+    /// Those that a client must refuse, in the order of the model's `enum Discredit`; or none, if it may take any.
+    pub discredited: Vec<Identity>,
 }
 
 pub struct Endpoint {
@@ -57,6 +60,7 @@ pub struct Endpoint {
     paths: paths::Paths,
     parameters: parameters::Parameters,
     progress: handshake::Progress,
+    welcome: welcome::Welcome,
     chores: chores::Chores,
     outbox: Outbox,
     streams: streams::Streams,
@@ -96,6 +100,7 @@ impl Endpoint {
             paths: Default::default(),
             parameters: Default::default(),
             progress: Default::default(),
+            welcome: Default::default(),
             chores: Default::default(),
             outbox: Default::default(),
             streams: Default::default(),
@@ -139,6 +144,9 @@ impl Endpoint {
         while next < io.events.len() {
             for event in &io.events[next..] {
                 self.follow_handshake(event, io.blobs);
+                if self.side == Side::Server {
+                    self.follow_welcome(event, io.blobs);
+                }
                 self.follow_paths(event, io.blobs);
                 self.do_chores(event, io.blobs, io.now);
                 if event.from != self.side {
@@ -170,6 +178,7 @@ impl Shim for Endpoint {
     fn receive(&mut self, datagram: &Datagram, io: &mut Io) {
         // A stuck endpoint answers nothing, and the peer is not to be judged by what it makes of that.
         if !matches!(self.ending, Some(Ending::Stuck(_))) {
+            self.notice_follower(&datagram.bytes);
             self.digest(self.side.other(), datagram, io);
         }
     }
@@ -182,6 +191,18 @@ impl Shim for Endpoint {
         &self.paths.preferred
     }
 
+    fn opening(&self, datagram: &Datagram) -> Option<Vec<u8>> {
+        self.other_opening(&datagram.bytes)
+    }
+
+    fn listens_also(&mut self, address: SocketAddr) {
+        self.welcome.spare_address = Some(address);
+    }
+
+    fn has_served(&self) -> bool {
+        self.streams.has_served
+    }
+
     fn timer(&self) -> Option<Duration> {
         self.retransmission_time()
     }
@@ -192,6 +213,9 @@ impl Shim for Endpoint {
             ("handshake", []) => self.proceed(),
             ("settle", []) => self.settle(),
             ("request", []) => self.request()?,
+            ("respond", []) => self.respond()?,
+            ("show_certificate", [discredit]) => self.before_hello(action).map(|()| self.show_certificate(*discredit))?,
+            ("prefer_address", []) => self.before_hello(action).map(|()| self.prefer_address())?,
             ("together", [frames]) => self.outbox.pack(*frames),
             ("stop" | "resume", [chore]) => self.chores.switch(*chore, action == "resume"),
             ("cid_length", [length]) => {

@@ -7,6 +7,7 @@ use crate::wire::{Writer, widened};
 
 const ORIGINAL_DESTINATION_CONNECTION_ID: u64 = 0x00;
 const INITIAL_SOURCE_CONNECTION_ID: u64 = 0x0f;
+const RETRY_SOURCE_CONNECTION_ID: u64 = 0x10;
 const VERSION_INFORMATION: u64 = 0x11;
 
 /// Sent unless a scenario says otherwise. They leave a peer room, and let it free a forgotten connection soon.
@@ -40,14 +41,14 @@ impl Parameters {
         self.omitted.push(id);
     }
 
-    /// A server also gives the client's first Destination Connection ID.
-    pub fn encode(&self, scid: &[u8], original_dcid: Option<&[u8]>, version: Version, wide: bool) -> Vec<u8> {
+    /// A server also gives the client's first Destination Connection ID, and the source of a Retry that was followed.
+    pub fn encode(&self, scid: &[u8], [original_dcid, retry_scid]: [Option<&[u8]>; 2], version: Version, wide: bool) -> Vec<u8> {
         let integers = INTEGERS.into_iter().map(|(id, number)| {
             let mut value = Vec::new();
             value.varint(number);
             (id, widened(&value, wide.into()))
         });
-        let ids = [(INITIAL_SOURCE_CONNECTION_ID, Some(scid)), (ORIGINAL_DESTINATION_CONNECTION_ID, original_dcid)];
+        let ids = [(INITIAL_SOURCE_CONNECTION_ID, Some(scid)), (ORIGINAL_DESTINATION_CONNECTION_ID, original_dcid), (RETRY_SOURCE_CONNECTION_ID, retry_scid)];
         let ids = ids.into_iter().filter_map(|(id, cid)| Some((id, cid?.to_vec())));
         let versions =
             (version != Version::V1).then(|| (VERSION_INFORMATION, (version.number() as u32).to_be_bytes().repeat(2)));

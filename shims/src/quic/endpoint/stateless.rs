@@ -24,7 +24,9 @@ impl Endpoint {
         } else if event.kind == words.version_negotiation.kind {
             let w = &words.version_negotiation;
             datagram = long_header(field(w.bits) as u8, 0, bytes(w.dcid), bytes(w.scid));
-            datagram.extend([0x1a, 0x2a, 0x3a, 0x4a].iter().cycle().take(FULL_SIZE.min(size(w.list_size))));
+            let reserved = [0x1a, 0x2a, 0x3a, 0x4a].into_iter().cycle();
+            let list = (field(w.first) as u32).to_be_bytes().into_iter().chain(reserved);
+            datagram.extend(list.take(FULL_SIZE.min(size(w.list_size))));
         } else if event.kind == words.retry.kind {
             let (w, version) = (&words.retry, known_version(field(words.retry.version))?);
             datagram =

@@ -1,5 +1,6 @@
 //! What this side has put on its streams, and how it cuts that into STREAM frames.
 
+use margay_models::Side;
 use margay_models::tree::IntWire;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::seq::SliceRandom;
@@ -23,6 +24,8 @@ pub(super) struct Streams {
     opened: [u64; 4],
     /// The largest piece, and the order of the pieces.
     split: Option<(usize, Order)>,
+    /// This side has ended a response.
+    pub has_served: bool,
 }
 
 #[derive(Default)]
@@ -99,6 +102,14 @@ impl Endpoint {
         Ok(())
     }
 
+    /// Answers the client's first request.
+    pub(super) fn respond(&mut self) -> Result<(), Refusal> {
+        self.need_keys(Level::OneRtt)?;
+        let response = self.protocol().response();
+        self.compose(0, &response, true).into_iter().for_each(|draft| self.outbox.push_ordered(draft));
+        Ok(())
+    }
+
     /// What a stream holds at these offsets. Past the end of what it has to say, that is zeros.
     pub(super) fn stream_slice(&self, id: u64, offset: u64, length: u64) -> Vec<u8> {
         let usual = if id & 2 == 0 { self.settings.request.bytes(self.protocol()) } else { &[RESERVED as u8] };
@@ -120,6 +131,7 @@ impl Endpoint {
     /// Adds to a stream, and returns the packets that carry the addition.
     pub(super) fn compose(&mut self, id: u64, data: &[u8], fin: bool) -> Vec<Draft> {
         self.streams.open(id);
+        self.streams.has_served |= fin && self.side == Side::Server && id.is_multiple_of(4);
         let content = self.streams.get(id).composed.get_or_insert_default();
         let offset = content.len() as u64;
         content.extend(data);

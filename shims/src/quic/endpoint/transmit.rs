@@ -11,6 +11,7 @@ use crate::quic::header::Packet;
 use crate::quic::{FULL_SIZE, Level};
 use crate::{Datagram, Io, Route};
 
+const CERTIFICATE: u64 = 11;
 /// After the connection ID: one byte less than a packet number and a sample need.
 const RUNT_SIZE: usize = 19;
 /// A datagram this much longer than a connection ID of ours can be answered with a stateless reset.
@@ -22,7 +23,7 @@ impl Endpoint {
             || self.awaits_allowance()
             || self.progress.holds_retry()
             || !self.chores.does(Chore::Retransmitting);
-        self.outbox.deadline(self.awaited_in_handshake().is_some()).filter(|_| !paused && self.ending.is_none())
+        self.outbox.deadline(self.side == Side::Client && self.awaited_in_handshake().is_some()).filter(|_| !paused && self.ending.is_none())
     }
 
     /// Whether a server would go past the amplification limit with another datagram.
@@ -79,6 +80,8 @@ impl Endpoint {
             event.fields[words.initial_packet.spoilt] = (self.spoilt_token.as_deref() == Some(token)).into();
         } else if event.kind == words.stream.kind {
             event.fields[words.stream.composed] = self.streams.is_composed(event.fields[words.stream.id]).into();
+        } else if event.kind == words.tls_message.kind && event.fields[words.tls_message.r#type] == CERTIFICATE {
+            event.fields[words.tls_message.discredited] = self.offer.identity.is_some().into();
         } else if event.kind == words.client_hello.kind {
             event.fields[words.client_hello.stale] = self.offer.stale.into();
         }
@@ -92,7 +95,7 @@ impl Endpoint {
             let ready = match level {
                 Level::Handshake => !self.progress.holds_handshake(),
                 Level::OneRtt => self.progress.confirmed,
-                _ => true,
+                _ => self.side == Side::Client || self.tls.is_some(),
             };
             ready.then(|| self.chores.take_ack(level)).flatten().map(|frame| Draft::once(level, frame))
         })
