@@ -8,10 +8,11 @@ use smallvec::SmallVec;
 
 use crate::tree::{EventId, Model, Type};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Side {
     Client,
+    #[default]
     Server,
 }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::Serialize;
 
 use crate::tree::{Citation, Model, Rule, RuleId};
-use crate::{Diagnostic, Source, examples, sources};
+use crate::{Diagnostic, Side, Source, examples, sources};
 
 #[derive(Debug, Serialize)]
 pub struct Requirement {
@@ -50,10 +50,12 @@ fn table(protocol: &str, name: &str) -> impl Iterator<Item = Vec<&'static str>> 
     text.lines().filter(|line| !line.starts_with('#')).map(|line| line.split('\t').collect())
 }
 
-/// For the name of another tester's test: the patterns of the cases that do its job, or why there are none.
-pub fn counterparts(protocol: &str, name: &str) -> Option<Result<Vec<&'static str>, &'static str>> {
+/// For the name of another tester's test: the side that it tests and the patterns of the cases that do its job, or why
+/// there are none.
+pub fn counterparts(protocol: &str, name: &str) -> Option<Result<(Side, Vec<&'static str>), &'static str>> {
     let row = table(protocol, "counterparts").find(|row| row[0] == name)?;
-    Some(if row[1] == "none" { Err(row[2]) } else { Ok(row[1].split(' ').collect()) })
+    let peer = Side::BOTH.into_iter().find(|side| side.to_string() == row[1]);
+    Some(peer.map(|peer| (peer, row[2].split(' ').collect())).ok_or(row[2]))
 }
 
 /// In the order of the RFCs. Empty for a protocol that has no list of requirements.

@@ -1,6 +1,6 @@
 //! margay tests a live network implementation against a model of its protocol.
 //!
-//! [`run::Suite`] runs a model's cases against a [`run::Server`] and returns [`results::Results`], which [`report`]
+//! [`run::Suite`] runs a model's cases against a [`run::Peer`] and returns [`results::Results`], which [`report`]
 //! writes out. No rule of any protocol lives here: those are in the model.
 
 pub mod embedded;

@@ -9,9 +9,6 @@ use margay_shims::{Mismatch, Shim, plain, quic};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName};
 
-/// The side that margay plays.
-pub const TESTER: Side = Side::Client;
-
 /// The one protocol with a shim of its own. Any other is plain messages in UDP datagrams.
 const QUIC: &str = "quic";
 
@@ -19,14 +16,17 @@ const QUIC: &str = "quic";
 const MAX_PATH: usize = 700;
 const MAX_ALPN_BYTES: usize = 255;
 
-/// What to say to a QUIC server.
+/// What to say to a QUIC peer.
 #[derive(Debug, Clone)]
 pub struct Greeting {
+    /// The side that margay plays.
+    pub side: Side,
     pub alpn: Vec<String>,
     pub server_name: String,
     pub port: u16,
     pub path: String,
     pub identity: Option<quic::Identity>,
+    pub discredited: Vec<quic::Identity>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -49,11 +49,11 @@ pub enum ProtocolError {
 pub type Dialer = Rc<dyn Fn() -> Box<dyn Shim>>;
 
 pub fn dialer(model: &Arc<Model>, greeting: &Greeting) -> Result<Dialer, ProtocolError> {
+    let Greeting { side, alpn, server_name: name, port, path, identity, discredited } = greeting.clone();
     if model.protocol != QUIC {
         let format = Arc::new(plain::Format::new(model.clone())?);
-        return Ok(Rc::new(move || Box::new(plain::Endpoint::new(format.clone(), TESTER))));
+        return Ok(Rc::new(move || Box::new(plain::Endpoint::new(format.clone(), side))));
     }
-    let Greeting { alpn, server_name: name, port, path, identity } = greeting.clone();
     if !path.starts_with('/') || path.len() > MAX_PATH || !path.bytes().all(|byte| byte.is_ascii_graphic()) {
         return Err(ProtocolError::Path);
     }
@@ -63,11 +63,12 @@ pub fn dialer(model: &Arc<Model>, greeting: &Greeting) -> Result<Dialer, Protoco
     let authority = if name.contains(':') { format!("[{name}]:{port}") } else { format!("{name}:{port}") };
     let settings = Arc::new(quic::Settings {
         words: Arc::new(quic::Vocabulary::new(model.clone())?),
-        side: TESTER,
+        side,
         alpn,
         server_name: ServerName::try_from(name.clone()).map_err(|_| ProtocolError::ServerName(name))?,
         request: Arc::new(quic::Request::new(&authority, &path)),
         identity,
+        discredited,
     });
     Ok(Rc::new(move || Box::new(quic::Endpoint::new(settings.clone()))))
 }

@@ -12,6 +12,9 @@ pub struct Results {
     pub format: u32,
     pub margay: String,
     pub model_hash: String,
+    /// The side that was tested: `server` or `client`.
+    pub side: Side,
+    /// The server's address. It is empty where margay started a client, which has a port for each case.
     pub target: String,
     pub implementation: Option<String>,
     pub negotiated: BTreeMap<String, String>,

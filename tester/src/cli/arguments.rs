@@ -7,11 +7,12 @@ use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand};
 use margay::embedded::ping_pong::Variant;
+use margay_models::Side;
 
 const EXIT_STATUS: &str = "Exit status: 0 nothing failed; 1 something failed; 2 bad usage, configuration or model; \
                            3 nothing failed, but not all could be tested.";
 
-/// Finds out which RFC requirements a QUIC server breaks.
+/// Finds out which RFC requirements a QUIC or HTTP/3 server or client breaks.
 #[derive(Parser)]
 #[command(name = "margay", version, after_help = EXIT_STATUS)]
 pub struct Arguments {
@@ -21,7 +22,7 @@ pub struct Arguments {
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Run the suite against a server
+    /// Run the suite against a server, or with --client against a client
     #[command(after_help = EXIT_STATUS)]
     Test(Test),
     /// Look for faults that need a history, with long random walks on many connections
@@ -80,6 +81,15 @@ pub struct Run {
     /// Start this implementation and test it: a known one such as quinn, ngtcp2 or nginx:retry, or a YAML file
     #[arg(long, value_name = "NAME", conflicts_with_all = ["target", "resolve"])]
     pub iut: Option<String>,
+    /// Test a client, with margay as the server [default client: the embedded quinn]
+    #[arg(long, conflicts_with_all = ["target", "resolve", "direct"])]
+    pub client: bool,
+    /// Serve one case to each connection that comes to this address, for a client that margay cannot start
+    #[arg(long, value_name = "ADDR", requires = "client", conflicts_with = "iut")]
+    pub listen: Option<SocketAddr>,
+    /// The client to start for each case, with {{url}}, {{host}}, {{port}} and {{ca}} filled in
+    #[arg(last = true, value_name = "COMMAND", requires = "client", conflicts_with_all = ["iut", "listen"])]
+    pub command: Vec<String>,
     /// The application protocols to offer
     #[arg(long, value_delimiter = ',', default_value = "h3,hq-interop")]
     pub alpn: Vec<String>,
@@ -92,7 +102,7 @@ pub struct Run {
     /// Connect to this address instead of looking up the target's host
     #[arg(long, value_name = "IP", requires = "target")]
     pub resolve: Option<IpAddr>,
-    /// A certificate chain in PEM, for a server that asks for one
+    /// A certificate chain in PEM, for a server that asks for one, or to show to the clients of --listen
     #[arg(long, value_name = "FILE", requires = "key")]
     pub cert: Option<PathBuf>,
     /// The certificate's private key, in PEM
@@ -104,9 +114,9 @@ pub struct Run {
     /// Promise that no proxy or NAT stands before the server, for the case that changes the client's IP address
     #[arg(long)]
     pub direct: bool,
-    /// How many cases to run at once
-    #[arg(long, value_name = "N", default_value = "256")]
-    pub jobs: NonZeroU16,
+    /// How many cases to run at once [default: 256 on a server, and up to 64 on a client]
+    #[arg(long, value_name = "N")]
+    pub jobs: Option<NonZeroU16>,
     /// Chooses the random walks
     #[arg(long, value_name = "N", default_value_t = 1)]
     pub seed: u64,
@@ -126,9 +136,20 @@ pub struct Run {
     pub model: Models,
 }
 
+impl Run {
+    pub fn tester(&self) -> Side {
+        tester(self.client)
+    }
+}
+
+/// The side that margay plays.
+pub fn tester(tests_clients: bool) -> Side {
+    if tests_clients { Side::Server } else { Side::Client }
+}
+
 #[derive(Args)]
 pub struct Filter {
-    /// Only the cases whose names hold this text, or match it if it has * or ?; may be repeated
+    /// Only the cases whose names hold this text, or match it if it has * or ?, or that do the job of a Panther-Ivy test; may be repeated
     #[arg(long = "filter", value_name = "PATTERN")]
     pub patterns: Vec<String>,
 }
@@ -144,6 +165,9 @@ pub struct Models {
 pub struct List {
     #[command(flatten)]
     pub filter: Filter,
+    /// List the cases for clients
+    #[arg(long)]
+    pub client: bool,
     /// List the rules instead
     #[arg(long)]
     pub rules: bool,
@@ -225,6 +249,16 @@ pub enum Embedded {
         /// Answer each new client with a Retry
         #[arg(long)]
         retry: bool,
+    },
+    /// quinn, fetching a page over h3, and then again with 0-RTT
+    QuinnClient {
+        url: String,
+        /// The certificates to trust, in PEM
+        #[arg(long, value_name = "FILE")]
+        ca: PathBuf,
+        /// Move to another port after 100 ms
+        #[arg(long)]
+        migrate: bool,
     },
     /// A MiniP server, sound or with a fault
     PingPongServer(PingPong),

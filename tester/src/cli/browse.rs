@@ -2,38 +2,22 @@
 
 use std::io::{self, Write};
 
-use margay::protocol::TESTER;
 use margay::report::{printable, spell_cite};
 use margay::run::spell_duty;
 use margay_models::tree::{Citation, RuleId, Scenario, Strength};
-use margay_models::{Model, Span, nearest};
+use margay_models::{Model, Side, Span};
 use serde::Serialize;
-use wildmatch::WildMatch;
 
-use super::arguments::{Explain, Filter, List};
+use super::arguments::{Explain, List, tester};
+use super::filter::hint;
 use super::{Failure, model};
 
-impl Filter {
-    /// Keeps the items that some pattern matches. Every pattern must match one.
-    pub fn select<T>(&self, what: &str, mut items: Vec<T>, name: impl Fn(&T) -> &str) -> Result<Vec<T>, Failure> {
-        let whole =
-            |pattern: &String| if pattern.contains(['*', '?']) { pattern.clone() } else { format!("*{pattern}*") };
-        let patterns: Vec<WildMatch> = self.patterns.iter().map(|pattern| WildMatch::new(&whole(pattern))).collect();
-        if let Some(unmatched) =
-            patterns.iter().position(|pattern| !items.iter().any(|item| pattern.matches(name(item))))
-        {
-            let pattern = &self.patterns[unmatched];
-            let parts = items.iter().flat_map(|item| name(item).split('.').chain([name(item)]));
-            return Err(Failure::Usage(format!("no {what} matches `{pattern}`; {}", hint(pattern, parts))));
-        }
-        items.retain(|item| patterns.is_empty() || patterns.iter().any(|pattern| pattern.matches(name(item))));
-        Ok(items)
-    }
-}
-
-fn hint<'a>(word: &str, known: impl Iterator<Item = &'a str>) -> String {
-    nearest(word, known)
-        .map_or_else(|| "`margay list` shows the names".into(), |name| format!("did you mean `{name}`?"))
+/// Those for servers, and those that only clients have.
+pub fn all_cases(model: &Model) -> Vec<Scenario> {
+    let mut cases = Vec::from_iter(Side::BOTH.into_iter().flat_map(|tester| model.cases(tester)));
+    cases.sort_by(|a, b| a.name.cmp(&b.name));
+    cases.dedup_by(|a, b| a.name == b.name);
+    cases
 }
 
 #[derive(Serialize)]
@@ -74,7 +58,7 @@ fn case_entry<'a>(model: &'a Model, case: &'a Scenario) -> Entry<'a> {
 
 pub fn list(arguments: &List) -> Result<u8, Failure> {
     let model = model::load(&arguments.model.paths)?;
-    let cases = model.cases(TESTER);
+    let cases = model.cases(tester(arguments.client));
     let mut entries: Vec<Entry> = match arguments.rules {
         false => cases.iter().map(|case| case_entry(&model, case)).collect(),
         true => Vec::from_iter(model.rules.iter().map(|rule| Entry {
@@ -85,7 +69,8 @@ pub fn list(arguments: &List) -> Result<u8, Failure> {
         })),
     };
     entries.sort_by_key(|entry| entry.id);
-    let entries = arguments.filter.select(if arguments.rules { "rule" } else { "case" }, entries, |entry| entry.id)?;
+    let filter = arguments.filter.resolve(&model, tester(arguments.client))?;
+    let entries = filter.select(if arguments.rules { "rule" } else { "case" }, entries, |entry| entry.id)?;
 
     let mut out = io::BufWriter::new(anstream::stdout().lock());
     if arguments.json {
@@ -104,7 +89,7 @@ pub fn list(arguments: &List) -> Result<u8, Failure> {
 
 pub fn explain(arguments: &Explain) -> Result<u8, Failure> {
     let (model, name) = (model::load(&arguments.model.paths)?, &arguments.name);
-    let cases = model.cases(TESTER);
+    let cases = all_cases(&model);
     let case = cases.iter().find(|case| case.name == *name);
     let rule = case.and_then(|case| rule_of(&model, case)).or_else(|| model.rule_named(name));
     if case.is_none() && rule.is_none() {
@@ -153,7 +138,7 @@ fn explain_rule(model: &Model, id: RuleId, cases: Vec<&str>, lines: &mut Vec<Str
     lines.push(format!("  source    {}", place(model, rule.span)));
     lines.push(format!(
         "  cases     {}",
-        cases.first().unwrap_or(&"none of its own; it is checked on all that the server sends")
+        cases.first().unwrap_or(&"none of its own; it is checked on all that the peer sends")
     ));
     lines.extend(cases.iter().skip(1).map(|case| format!("            {case}")));
 }

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::net::{SocketAddr, UdpSocket};
 
-use margay::embedded::{ping_pong, quinn};
+use margay::embedded::{ping_pong, quinn, quinn_client};
 
 use super::arguments::{Embedded, PingPong};
 use super::{Failure, block_on};
@@ -14,6 +14,12 @@ pub fn run(program: &Embedded) -> Result<u8, Failure> {
         Embedded::Quinn { address, retry } => block_on(async {
             let server = listening(*address, quinn::Server::bind, quinn::Server::address)?;
             server.serve(*retry).await;
+            Ok(0)
+        }),
+        Embedded::QuinnClient { url, ca, migrate } => block_on(async {
+            let size = quinn_client::fetch_twice(url, ca, *migrate).await;
+            let size = size.map_err(|error| Failure::Untested(format!("cannot fetch {url}: {error}")))?;
+            writeln!(anstream::stdout(), "{size} bytes from {url}")?;
             Ok(0)
         }),
         Embedded::PingPongServer(PingPong { address, variant }) => {

@@ -4,7 +4,9 @@ mod arguments;
 mod browse;
 mod embedded;
 mod failure;
+mod filter;
 mod model;
+mod peer;
 mod requirements;
 mod test;
 

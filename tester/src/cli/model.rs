@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use margay::protocol::TESTER;
 use margay::report::{counted, printable, write_file};
 use margay_models::export::{self, File, Format};
 use margay_models::tree::MachineId;
@@ -64,7 +63,7 @@ fn check(model: &Arc<Model>) -> Result<u8, Failure> {
     let counts = [
         counted(model.machines.len(), "machine"),
         counted(model.rules.len(), "rule"),
-        counted(model.cases(TESTER).len(), "case"),
+        counted(super::browse::all_cases(&model).len(), "case"),
         counted(model.examples.len(), "example"),
     ];
     writeln!(anstream::stdout(), "{}: no mistakes in {}", model.protocol, counts.join(", "))?;

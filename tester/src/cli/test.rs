@@ -6,23 +6,21 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
-use margay::implementation::{Implementation, Process};
-use margay::protocol::{self, Greeting, TESTER};
+use margay::implementation::Implementation;
+use margay::protocol;
 use margay::report::{self, Terminal};
 use margay::results::Results;
-use margay::run::{Options, Progress, Server, Suite, probe_of};
-use margay::target::{Target, is_nearby};
+use margay::run::{Options, Progress, Suite, probe_of};
 use margay_models::tree::Scenario;
-use margay_models::{DEFAULT_PROTOCOL, Model, Source};
+use margay_models::{DEFAULT_PROTOCOL, Model, Side, Source};
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::arguments::{Explore, Replay, Run, Test};
 use super::block_on;
 use super::failure::{Failure, unless_closed};
+use super::peer::Setup;
 
 const DEFAULT_ALPN: [&str; 2] = ["h3", "hq-interop"];
-/// Connections a second, to an address that may be someone else's.
-const GENTLE_RATE: u32 = 10;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Job {
@@ -33,14 +31,15 @@ enum Job {
 
 pub fn test(arguments: &Test) -> Result<u8, Failure> {
     let model = load(&arguments.run, Source::read_all(&arguments.run.model.paths)?)?;
-    let cases = arguments.filter.select("case", model.cases(TESTER), |case| &case.name)?;
+    let tester = arguments.run.tester();
+    let cases = arguments.filter.resolve(&model, tester)?.select("case", model.cases(tester), |case| &case.name)?;
     let results = block_on(run(&arguments.run, model, &cases, Job::Test))?;
     conclude(&arguments.run, results)
 }
 
 pub fn explore(Explore { test: arguments, time }: &Explore) -> Result<u8, Failure> {
     let model = load(&arguments.run, Source::read_all(&arguments.run.model.paths)?)?;
-    let walks = Vec::from_iter(model.scenarios.iter().filter(|case| case.has_walk() && !case.perilous).cloned());
+    let walks = Vec::from_iter(model.scenarios_for(arguments.run.tester()).filter(|case| case.has_walk() && !case.perilous).cloned());
     if walks.is_empty() {
         return Err(Failure::Usage("the model has no scenario with a `walk`, which would say what to explore".into()));
     }
@@ -58,6 +57,10 @@ pub fn replay(arguments: &Replay) -> Result<u8, Failure> {
     if cases.is_empty() {
         return Err(Failure::Usage(format!("{} holds no scenario", arguments.file.display())));
     }
+    if let Some(case) = cases.iter().find(|case| !case.against.suits(arguments.run.tester())) {
+        let how = if arguments.run.client { "server; leave out --client" } else { "client; give --client" };
+        return Err(Failure::Usage(format!("`{}` tests a {how}", case.name)));
+    }
     let mut results = block_on(run(&arguments.run, model, &cases, Job::Replay))?;
     // The file is its own counterexample, and a user may have edited it.
     let path = std::path::absolute(&arguments.file).unwrap_or_else(|_| arguments.file.clone());
@@ -69,7 +72,7 @@ pub fn replay(arguments: &Replay) -> Result<u8, Failure> {
 
 /// Files that name no protocol are about that of the implementation.
 fn load(arguments: &Run, sources: Vec<Source>) -> Result<Arc<Model>, Failure> {
-    let implementation = arguments.iut.as_deref().map(Implementation::find).transpose()?;
+    let implementation = arguments.iut.as_deref().map(|name| Implementation::find(name, arguments.tester().other())).transpose()?;
     let protocol = implementation.as_ref().map_or(DEFAULT_PROTOCOL, |found| &found.protocol);
     let model = Arc::new(Model::load_or(protocol, sources)?);
     // Freeing it piece by piece would only delay the exit.
@@ -79,59 +82,34 @@ fn load(arguments: &Run, sources: Vec<Source>) -> Result<Arc<Model>, Failure> {
 
 async fn run(arguments: &Run, model: Arc<Model>, cases: &[Scenario], job: Job) -> Result<Results, Failure> {
     protocol::check_fit(&model)?;
+    let peer = arguments.tester().other();
     let no_probe =
-        || Failure::Usage("the model has no scenario named `probe`, to show whether the server is there".into());
-    let probe = probe_of(&model).ok_or_else(no_probe)?;
+        || Failure::Usage(format!("the model has no scenario named `probe`, to show whether the {peer} is there"));
+    let probe = probe_of(&model, arguments.tester()).ok_or_else(no_probe)?;
     let interrupted = interruption().map_err(|error| Failure::Untested(format!("cannot catch signals: {error}")))?;
-    let identity = arguments.cert.as_deref().zip(arguments.key.as_deref());
-    let identity = identity.map(|(certificate, key)| protocol::read_identity(certificate, key)).transpose()?;
-
-    let nothing = || Failure::Usage(format!("margay has no server for `{}`; give HOST:PORT or --iut", model.protocol));
-    let implementation = || arguments.iut.as_deref().or(Implementation::embedded(&model.protocol)).ok_or_else(nothing);
-    let implementation = arguments.target.is_none().then(implementation).transpose()?;
-    let (target, mut server) = match implementation {
-        Some(name) => {
-            let process = Process::start(Implementation::find(name)?)?;
-            let target = Target { addresses: vec![process.address()], host: "localhost".into(), path: None };
-            (target, Server::Started(process.into()))
-        }
-        None => {
-            let target = Target::parse(arguments.target.as_deref().unwrap_or_default(), arguments.resolve)?;
-            (target.clone(), Server::At(target.addresses))
-        }
-    };
-    let greeting = Greeting {
-        alpn: arguments.alpn.clone(),
-        server_name: arguments.sni.clone().unwrap_or(target.host),
-        port: target.addresses.first().map_or(0, |address| address.port()),
-        path: arguments.path.clone().or(target.path).unwrap_or_else(|| "/".into()),
-        identity,
-    };
-    let nearby = target.addresses.iter().all(|address| is_nearby(address.ip()));
-    let rate = arguments.rate.map(u32::from).or((!nearby).then_some(GENTLE_RATE));
+    report::prepare(&arguments.out)?;
+    let Setup { mut peer, greeting, implementation, address, options } = Setup::new(arguments, &model)?;
     let explore_for = if let Job::Explore(time) = job { Some(time) } else { None };
-    let (jobs, shrink) = (arguments.jobs.get().into(), job != Job::Replay);
-    let direct = arguments.direct || matches!(&server, Server::Started(process) if process.is_built_in());
-    let options = Options { seed: arguments.seed, jobs, rate, direct, shrink, explore_for };
+    let options = Options { shrink: options.shrink && job != Job::Replay, explore_for, ..options };
 
-    let bar = progress_bar(job, cases.len());
+    let bar = if arguments.listen.is_some() { ProgressBar::hidden() } else { progress_bar(job, cases.len()) };
     let progress = |progress| match progress {
         Progress::Cases(done) => bar.set_position(done as u64),
         Progress::Shrinking => bar.set_message("shrinking"),
     };
     let tested = async {
         let dial = protocol::dialer(&model, &greeting)?;
-        report::prepare(&arguments.out)?;
         let suite = Suite { model: model.clone(), dial, probe, cases, options, progress: &progress };
         tokio::select! {
-            results = suite.run(&mut server) => Ok(results),
+            results = suite.run(&mut peer) => Ok(results),
             () = interrupted => Err(Failure::Interrupted),
         }
     };
     let tested = tested.await;
     bar.finish_and_clear();
-    server.stop().await;
-    Ok(Results { implementation: implementation.map(String::from), ..tested? })
+    peer.stop().await;
+    let results = tested?;
+    Ok(Results { implementation, target: address.map_or(results.target.clone(), |address| address.to_string()), ..results })
 }
 
 /// Drawn on a terminal only.
@@ -171,22 +149,28 @@ fn conclude(arguments: &Run, mut results: Results) -> Result<u8, Failure> {
     saved?;
     match results.error {
         // Servers name the cause in many ways, so any refusal shows what was offered.
-        Some(error) if error.contains("closed with TLS_") => Err(Failure::Untested(format!(
+        Some(error) if error.contains("closed with TLS_") && results.side == Side::Server => Err(Failure::Untested(format!(
             "{error}; margay offered the ALPN {} (see --alpn and --sni)",
             arguments.alpn.join(", ")
+        ))),
+        Some(error) if error.contains("closed with TLS_") => Err(Failure::Untested(format!(
+            "{error}; the client has to trust {{{{ca}}}}, or the --cert of --listen, and to offer the ALPN {}",
+            arguments.alpn.join(" or ")
         ))),
         Some(error) => Err(Failure::Untested(error)),
         None => Ok(results.exit_status(arguments.strict)),
     }
 }
 
-/// The command that replays a file against the same server, ready for a shell.
+/// The command that replays a file against the same peer, ready for a shell.
 fn replay_command(arguments: &Run, file: &Path) -> String {
     let text = |path: &Path| path.display().to_string();
     let mut words = vec!["margay".into(), "replay".into(), text(file)];
     words.extend(arguments.target.clone());
     words.extend(arguments.direct.then(|| "--direct".into()));
+    words.extend(arguments.client.then(|| "--client".into()));
     let options = [
+        ("--listen", arguments.listen.map(|address| address.to_string())),
         ("--iut", arguments.iut.clone()),
         ("--alpn", (arguments.alpn != DEFAULT_ALPN).then(|| arguments.alpn.join(","))),
         ("--sni", arguments.sni.clone()),
@@ -199,5 +183,6 @@ fn replay_command(arguments: &Run, file: &Path) -> String {
     words.extend(
         options.into_iter().chain(models).filter_map(|(option, value)| Some([option.into(), value?])).flatten(),
     );
+    words.extend((!arguments.command.is_empty()).then(|| "--".into()).into_iter().chain(arguments.command.clone()));
     shlex::try_join(words.iter().map(String::as_str)).unwrap_or_else(|_| words.join(" "))
 }

@@ -2,3 +2,4 @@
 
 pub mod ping_pong;
 pub mod quinn;
+pub mod quinn_client;

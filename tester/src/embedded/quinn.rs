@@ -21,6 +21,12 @@ const MAX_REQUEST: usize = 4096;
 
 type Served = Result<(), Box<dyn Error + Send + Sync>>;
 
+pub(super) fn transport() -> TransportConfig {
+    let mut transport = TransportConfig::default();
+    transport.receive_window(CONNECTION_WINDOW.into()).datagram_receive_buffer_size(Some(MAX_DATAGRAM_FRAME));
+    transport
+}
+
 pub struct Server {
     endpoint: Endpoint,
 }
@@ -39,11 +45,9 @@ impl Server {
         tls.max_early_data_size = u32::MAX;
         tls.session_storage = rustls::server::ServerSessionMemoryCache::new(SESSIONS);
 
-        let mut transport = TransportConfig::default();
-        transport.receive_window(CONNECTION_WINDOW.into()).datagram_receive_buffer_size(Some(MAX_DATAGRAM_FRAME));
         let mut config =
             ServerConfig::with_crypto(Arc::new(QuicServerConfig::try_from(tls).map_err(io::Error::other)?));
-        config.transport_config(transport.into());
+        config.transport_config(transport().into());
         Ok(Server { endpoint: Endpoint::server(config, address)? })
     }
 
@@ -90,6 +94,7 @@ async fn h3_connection(connection: Connection, page: Bytes) -> Served {
                 // A stream that is merely dropped would end cleanly, with no response.
                 content.await.inspect_err(|_| stream.stop_stream(h3::error::Code::H3_REQUEST_INCOMPLETE))?;
             }
+            stream.stop_sending(h3::error::Code::H3_NO_ERROR);
             stream.send_response(http::Response::new(())).await?;
             if request.method() != http::Method::HEAD {
                 stream.send_data(page).await?;

@@ -1,15 +1,24 @@
 //! Implementations as data: a YAML file that says how to start one.
 
+mod authority;
+mod launch;
+mod launcher;
 mod process;
 mod site;
 
 use std::collections::BTreeMap;
 use std::io;
+use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
 use include_dir::{Dir, include_dir};
+use margay_models::Side;
 use serde::Deserialize;
+use tempfile::TempDir;
 
+pub use authority::Authority;
+pub use launch::Running;
+pub use launcher::Launcher;
 pub use process::Process;
 pub use site::{page, self_signed};
 
@@ -17,40 +26,51 @@ static KNOWN: Dir = include_dir!("$CARGO_MANIFEST_DIR/experiments/implementation
 
 /// The largest description that is read.
 const MAX_FILE_BYTES: u64 = 64 << 10;
+/// A pipe takes so much without a reader.
+const MAX_INPUT: usize = 4096;
 
-#[derive(Debug, Clone, Deserialize)]
-#[serde(deny_unknown_fields)]
+/// The server or the client of an implementation.
+#[derive(Debug, Clone)]
 pub struct Implementation {
-    #[serde(skip)]
     pub name: String,
-    /// The folder of a user's file; `None` for a built-in one.
-    #[serde(skip)]
+    /// The folder of a user's file or command; `None` for a built-in one.
     folder: Option<PathBuf>,
-    #[serde(default)]
-    pub description: String,
-    /// How to get the program.
-    install: Option<String>,
+    pub protocol: String,
+    variant: String,
+    program: Program,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Description {
+    #[serde(default, rename = "description")]
+    _description: String,
     /// The built-in model to test it against, unless the user gives another.
     #[serde(default = "default_protocol")]
-    pub protocol: String,
-    /// The values that `{{variant}}` may take. The first is the default.
-    #[serde(default)]
-    variants: Vec<String>,
-    #[serde(skip)]
-    variant: String,
-    server: Program,
+    protocol: String,
+    server: Option<Program>,
+    client: Option<Program>,
 }
 
 fn default_protocol() -> String {
     margay_models::DEFAULT_PROTOCOL.into()
 }
 
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Program {
+    /// How to get it.
+    install: Option<String>,
+    /// The values that `{{variant}}` may take. The first is the default.
+    #[serde(default)]
+    variants: Vec<String>,
     command: Vec<String>,
     #[serde(default)]
     environment: BTreeMap<String, String>,
+    #[serde(default)]
+    input: String,
+    /// How many cases a client can take at once.
+    jobs: Option<NonZeroUsize>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -67,19 +87,19 @@ pub enum ImplementationError {
 
 impl Implementation {
     /// A built-in implementation by its name, or a user's by the path of its YAML file; then perhaps `:variant`.
-    pub fn find(name: &str) -> Result<Implementation, ImplementationError> {
+    pub fn find(name: &str, side: Side) -> Result<Implementation, ImplementationError> {
         let split = name.rsplit_once(':').filter(|_| !Path::new(name).is_file());
-        let found = Implementation::read(split.map_or(name, |(base, _)| base))?;
+        let found = Implementation::read(split.map_or(name, |(base, _)| base), side)?;
         let variant = match split {
-            None => found.variants.first().cloned().unwrap_or_default(),
-            Some((_, variant)) if found.variants.iter().any(|known| known == variant) => variant.into(),
-            Some(_) if found.variants.is_empty() => {
+            None => found.program.variants.first().cloned().unwrap_or_default(),
+            Some((_, variant)) if found.program.variants.iter().any(|known| known == variant) => variant.into(),
+            Some(_) if found.program.variants.is_empty() => {
                 return Err(ImplementationError::Unknown(name.into(), "it has no variants".into()));
             }
             Some(_) => {
                 return Err(ImplementationError::Unknown(
                     name.into(),
-                    format!("its variants are {}", found.variants.join(", ")),
+                    format!("its variants are {}", found.program.variants.join(", ")),
                 ));
             }
         };
@@ -94,13 +114,13 @@ impl Implementation {
             .map(|(_, name)| name)
     }
 
-    fn read(name: &str) -> Result<Implementation, ImplementationError> {
+    fn read(name: &str, side: Side) -> Result<Implementation, ImplementationError> {
         if let Some(file) = KNOWN.get_file(format!("{name}.yaml")) {
-            return Implementation::parse(name, &String::from_utf8_lossy(file.contents()), None);
+            return Implementation::parse(name, &String::from_utf8_lossy(file.contents()), None, side);
         }
         let path = Path::new(name);
         if path.extension().is_none() && !path.is_file() {
-            let known: Vec<&str> = Implementation::names().collect();
+            let known: Vec<&str> = Implementation::names(side).collect();
             let hint = match margay_models::nearest(name, known.iter().copied()) {
                 Some(nearest) => format!("did you mean `{nearest}`?"),
                 None => format!("give a YAML file, or one of: {}", known.join(", ")),
@@ -113,24 +133,49 @@ impl Implementation {
         if file.limit() == 0 {
             return Err(unreadable(io::Error::other(format!("it is larger than the limit of {MAX_FILE_BYTES} bytes"))));
         }
-        Implementation::parse(name, &text, std::path::absolute(path).map_err(unreadable)?.parent())
+        Implementation::parse(name, &text, std::path::absolute(path).map_err(unreadable)?.parent(), side)
     }
 
-    pub fn names() -> impl Iterator<Item = &'static str> {
-        KNOWN.files().filter_map(|file| file.path().to_str()?.strip_suffix(".yaml"))
+    /// The built-in ones that have this side.
+    fn names(side: Side) -> impl Iterator<Item = &'static str> {
+        let names = KNOWN.files().filter_map(|file| file.path().to_str()?.strip_suffix(".yaml"));
+        names.filter(move |name| Implementation::read(name, side).is_ok())
     }
 
-    fn parse(name: &str, text: &str, folder: Option<&Path>) -> Result<Implementation, ImplementationError> {
+    fn parse(name: &str, text: &str, folder: Option<&Path>, side: Side) -> Result<Implementation, ImplementationError> {
         let wrong = |cause: String| ImplementationError::Description(name.into(), cause);
-        let parsed: Implementation =
+        let Description { protocol, server, client, .. } =
             yaml_serde::from_str(text.trim_start_matches('\u{feff}')).map_err(|e| wrong(e.to_string()))?;
-        if parsed.server.command.is_empty() {
-            return Err(wrong("server.command is empty; list the program and its arguments".into()));
+        let (program, hint) = match side {
+            Side::Server => (server, "give --client to test its client"),
+            Side::Client => (client, "leave out --client to test its server"),
+        };
+        let program = program.ok_or_else(|| wrong(format!("it has no `{side}`; {hint}")))?;
+        if program.command.is_empty() {
+            return Err(wrong(format!("{side}.command is empty; list the program and its arguments")));
+        } else if program.input.len() > MAX_INPUT {
+            return Err(wrong(format!("{side}.input is longer than the limit of {MAX_INPUT} bytes")));
         }
-        Ok(Implementation { name: name.into(), folder: folder.map(Path::to_owned), ..parsed })
+        Ok(Implementation { name: name.into(), folder: folder.map(Path::to_owned), protocol, variant: String::new(), program })
+    }
+
+    /// A client that the command line gives. There is at least one word.
+    pub fn of_command(command: &[String], protocol: &str) -> Implementation {
+        let program = Program { command: command.to_vec(), ..Program::default() };
+        let (name, folder) = (format!("`{}`", command[0]), Some(".".into()));
+        Implementation { name, folder, protocol: protocol.into(), variant: String::new(), program }
+    }
+
+    /// A scratch folder, which holds the built-in files if it needs those.
+    fn unpack(&self) -> io::Result<TempDir> {
+        let folder = tempfile::Builder::new().prefix("margay-").tempdir()?;
+        if self.folder.is_none() {
+            KNOWN.extract(folder.path())?;
+        }
+        Ok(folder)
     }
 
     fn install_hint(&self) -> String {
-        self.install.as_ref().map_or_else(String::new, |how| format!("; to install it: {how}"))
+        self.program.install.as_ref().map_or_else(String::new, |how| format!("; to install it: {how}"))
     }
 }

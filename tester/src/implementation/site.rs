@@ -28,8 +28,8 @@ pub fn self_signed() -> io::Result<rcgen::CertifiedKey<rcgen::KeyPair>> {
 pub(super) struct Site(TempDir);
 
 impl Site {
-    pub fn new() -> io::Result<Site> {
-        let site = Site(tempfile::Builder::new().prefix("margay-").tempdir()?);
+    pub fn new(folder: TempDir) -> io::Result<Site> {
+        let site = Site(folder);
         let identity = self_signed()?;
         std::fs::write(site.path().join("cert.pem"), identity.cert.pem())?;
         std::fs::write(site.path().join("key.pem"), identity.signing_key.serialize_pem())?;
@@ -44,7 +44,7 @@ impl Site {
 
     /// What a command's placeholders for the site stand for.
     pub fn placeholders(&self) -> BTreeMap<&'static str, String> {
-        let files = [("cert", "cert.pem"), ("key", "key.pem"), ("www", "www"), ("scratch", "")];
+        let files = [("cert", "cert.pem"), ("key", "key.pem"), ("www", "www")];
         files.into_iter().map(|(name, file)| (name, self.path().join(file).display().to_string())).collect()
     }
 }

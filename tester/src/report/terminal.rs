@@ -6,7 +6,7 @@ use anstyle::{AnsiColor, Style};
 use margay_models::tree::Citation;
 
 use super::{counted, printable};
-use crate::protocol::TESTER;
+use margay_models::Side;
 use crate::results::{Finding, Results, TraceLine, Verdict};
 
 const WIDTH: usize = 100;
@@ -66,7 +66,7 @@ impl Terminal<'_> {
         writeln!(out, "  expected  {}", printable(&finding.expected))?;
         writeln!(out, "  observed  {}\n", printable(&finding.observed))?;
         if !finding.trace.is_empty() {
-            trace(&finding.trace, style, out)?;
+            trace(&finding.trace, finding.side, style, out)?;
         }
         if !finding.cases.is_empty() && finding.cases != [finding.rule.as_str()] {
             let more = finding.cases.len().saturating_sub(MAX_CASES);
@@ -86,10 +86,15 @@ impl Terminal<'_> {
         let results = self.results;
         let agreed = ["alpn", "cipher_suite"].into_iter().filter_map(|name| results.negotiated.get(name));
         let agreed = agreed.map(|value| format!(", {value}")).collect::<String>();
-        let server = results.implementation.as_ref().map_or_else(String::new, |name| format!("{name} at "));
+        let peer = match (results.side, &results.implementation) {
+            (Side::Server, Some(name)) => format!("{name} at {}", results.target),
+            (Side::Server, None) => results.target.clone(),
+            (Side::Client, Some(name)) => format!("{name} as a client"),
+            (Side::Client, None) => format!("the clients of {}", results.target),
+        };
         let traffic =
             format!("{} connections, {} packets, {:.2} s", results.connections, results.packets, results.seconds);
-        writeln!(out, "{DIM}{}{DIM:#}", printable(&format!("{server}{}{agreed}: {traffic}", results.target)))?;
+        writeln!(out, "{DIM}{}{DIM:#}", printable(&format!("{peer}{agreed}: {traffic}")))?;
 
         let exercised = &results.exercised;
         let (rules, requirements) =
@@ -107,13 +112,13 @@ impl Terminal<'_> {
     }
 }
 
-fn trace(lines: &[TraceLine], style: Style, out: &mut impl Write) -> io::Result<()> {
+fn trace(lines: &[TraceLine], peer: Side, style: Style, out: &mut impl Write) -> io::Result<()> {
     let width = lines.iter().map(|line| line.packet.len()).max().unwrap_or(0);
     for line in lines {
         if line.after_gap {
             writeln!(out, "{DIM}{:>15}{DIM:#}", "⋮")?;
         }
-        let arrow = if line.from == TESTER { '→' } else { '←' };
+        let arrow = if line.from != peer { '→' } else { '←' };
         let text =
             format!("{:9.1} ms  {arrow}  {:width$}  {}", line.milliseconds, line.packet, printable(&line.contents));
         match &line.note {

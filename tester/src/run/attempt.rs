@@ -12,7 +12,6 @@ use super::negative;
 use super::script::{Script, Stop, trouble};
 use super::session::{Halt, Session};
 use super::trace::Mark;
-use crate::protocol::TESTER;
 use crate::results::Verdict;
 
 #[derive(Clone)]
@@ -50,12 +49,17 @@ pub(super) struct Trial<'c> {
 
 impl Attempt {
     pub async fn run(context: &Context, case: &Scenario, care: Care) -> Attempt {
-        if let (Some(rule), Some((last, steps))) = (case.broken_rule(), case.steps.split_last()) {
-            return negative::run(context, case, care, rule, steps, last).await;
+        let mut attempt = if let (Some(rule), Some((last, steps))) = (case.broken_rule(), case.steps.split_last()) {
+            negative::run(context, case, care, rule, steps, last).await
+        } else {
+            let mut trial = Trial::new(context, case, care);
+            let conclusion = trial.positive().await.unwrap_or_else(|early| early);
+            Attempt { conclusion, ..trial.attempt }
+        };
+        if let Some(crash) = attempt.sightings.extract_if(.., |fault| fault.subject == Subject::Death).last() {
+            attempt.conclusion = Conclusion::Faulty(crash.into());
         }
-        let mut trial = Trial::new(context, case, care);
-        let conclusion = trial.positive().await.unwrap_or_else(|early| early);
-        Attempt { conclusion, ..trial.attempt }
+        attempt
     }
 
     pub fn faults(&self) -> impl Iterator<Item = &Fault> {
@@ -73,14 +77,20 @@ impl<'c> Trial<'c> {
     }
 
     pub async fn open(&mut self) -> Result<Script<'c>, Conclusion> {
-        match Session::open(self.context, self.care).await {
-            Ok(session) => Ok(Script::new(session, self.case)),
-            Err(halt) => Err(self.untested(halt.into())),
+        let session = Session::open(self.context, &self.case.name, self.care).await;
+        let mut script = Script::new(session.map_err(|halt| self.untested(halt.into()))?, self.case);
+        // A server's scenario starts from what the client has said first.
+        if self.context.clients.is_some()
+            && let Err(stop) = script.catch_up().await
+        {
+            self.close(script, &self.case.name, true).await;
+            return Err(self.untested(stop));
         }
+        Ok(script)
     }
 
     async fn positive(&mut self) -> Result<Conclusion, Conclusion> {
-        let mut script = self.open().await?;
+        let (mut script, peer) = (self.open().await?, self.context.peer());
         let played = async {
             // What an `await` waited for in vain may be something that the peer owes.
             let played = script.play(&self.case.steps).await;
@@ -93,9 +103,14 @@ impl<'c> Trial<'c> {
             if !script.session.shim.has_fences() {
                 script.survive(self.context.linger(self.care)).await?;
             }
-            script.session.heard.map(drop).ok_or_else(|| trouble("the server sent nothing"))
+            script.session.heard.map(drop).ok_or_else(|| trouble(format!("the {peer} sent nothing")))
         };
         let played = played.await;
+        if let Err(Stop::Unanswered(_)) = played {
+            // This tells a peer that refuses one packet from one that has fallen silent.
+            script.session.shim.settle();
+            let _ = script.session.until(self.context.linger(Care::Hasty), |_| false).await;
+        }
         let verdict = self.legal_end(&script, played, &self.case.name);
         self.close(script, &self.case.name, true).await;
         verdict?;
@@ -105,9 +120,9 @@ impl<'c> Trial<'c> {
         };
         Ok(match self.context.model.namesake(self.case) {
             Some(rule) if !met(rule) && !self.case.is_control() => {
-                Conclusion::Inconclusive("the server never came to keep the rule, or to break it".into())
+                Conclusion::Inconclusive(format!("the {peer} never came to keep the rule, or to break it"))
             }
-            _ => Conclusion::Pass("the server took the legal traffic".into()),
+            _ => Conclusion::Pass(format!("the {peer} took the legal traffic")),
         })
     }
 
@@ -119,7 +134,7 @@ impl<'c> Trial<'c> {
             session
                 .monitor
                 .pending()
-                .filter(|p| p.debtor != TESTER && p.since <= asked && !overdue.contains(&p.rule))
+                .filter(|p| p.debtor != session.context.side && p.since <= asked && !overdue.contains(&p.rule))
                 .min()
         };
         while let Some(pending) = owed(&script.session, &overdue) {
@@ -152,7 +167,7 @@ impl<'c> Trial<'c> {
 
     /// Judges the end of a connection on which the tester meant to break no rule.
     pub fn legal_end(&mut self, script: &Script, played: Result<(), Stop>, name: &str) -> Result<(), Conclusion> {
-        let (model, session) = (&self.context.model, &script.session);
+        let (model, session, peer) = (&self.context.model, &script.session, self.context.peer());
         if let Some(reason) = session.own_breach() {
             return Err(Conclusion::Inconclusive(reason));
         }
@@ -162,25 +177,27 @@ impl<'c> Trial<'c> {
         let (subject, observed) = match played {
             Ok(()) | Err(Stop::Unmet(_) | Stop::Skipped(_)) if refusal.is_some() => {
                 let code = refusal.unwrap_or_default();
-                (Subject::Rejected(code), format!("the server {}", spell_abort(model, &[code])))
+                (Subject::Rejected(code), format!("the {peer} {}", spell_abort(model, &[code])))
             }
             Ok(()) => return Ok(()),
-            Err(Stop::Halted(Halt::Closed { .. })) if session.shim.has_closed() => return Ok(()),
+            Err(Stop::Halted(Halt::Closed { .. } | Halt::Left { .. })) if session.shim.has_closed() => return Ok(()),
+            Err(Stop::Halted(Halt::Closed { code, .. })) if session.shim.has_served() && !blames(code) => return Ok(()),
+            Err(Stop::Halted(Halt::Left { .. })) if session.shim.has_served() || session.risks.drop => return Ok(()),
             Err(Stop::Halted(Halt::Closed { code, reason })) if model.is_among(code, &session.risks.codes) => {
                 return Err(Conclusion::Skipped(format!(
-                    "the server {}, as it may",
+                    "the {peer} {}, as it may",
                     spell_close(model, code, &reason)
                 )));
             }
             Err(Stop::Halted(Halt::Closed { code, reason })) if blames(code) => {
-                (Subject::Rejected(code), format!("the server {}", spell_close(model, code, &reason)))
+                (Subject::Rejected(code), format!("the {peer} {}", spell_close(model, code, &reason)))
             }
             Err(Stop::Unanswered(_)) if session.risks.drop => return Ok(()),
             Err(Stop::Unanswered(awaited)) if !session.shim.negotiated().is_empty() => {
                 self.attempt.met_silence = true;
                 let lately = session.heard.is_some_and(|heard| session.now() < heard + self.context.linger(Care::Full));
                 let did = if lately { "went on with other packets, but" } else { "fell silent without closing:" };
-                (Subject::Silence, format!("the server {did} {awaited} never came"))
+                (Subject::Silence, format!("the {peer} {did} {awaited} never came"))
             }
             Err(stop) => return Err(self.untested(stop)),
         };
@@ -195,10 +212,11 @@ impl<'c> Trial<'c> {
         Conclusion::Inconclusive(match stop {
             Stop::Skipped(reason) | Stop::Halted(Halt::Unavailable(reason)) => return Conclusion::Skipped(reason),
             Stop::Unanswered(awaited) => format!("{awaited} never came"),
+            Stop::Halted(Halt::Left { how, .. }) => format!("the client sent no close, and {how}"),
             Stop::Halted(Halt::Unreachable) => "nothing listens on the server's port".into(),
             Stop::Unmet(reason) | Stop::Halted(Halt::Trouble(reason)) => reason,
             Stop::Halted(Halt::Closed { code, reason }) => {
-                format!("the server {}", spell_close(&self.context.model, code, &reason))
+                format!("the {} {}", self.context.peer(), spell_close(&self.context.model, code, &reason))
             }
         })
     }
@@ -214,14 +232,19 @@ impl<'c> Trial<'c> {
                 Some(Phrase::Content(words)) => words,
                 None => self.context.model[breach.event.kind].name.clone(),
             };
-            let words = ["only what the rule allows".into(), format!("the server sent {}", sent.trim_end())];
+            let words = ["only what the rule allows".into(), format!("the {} sent {}", self.context.peer(), sent.trim_end())];
             let mark = Mark { at: breach.at, note: "breaks the rule", with_sequel: false };
             let subject = if rule.circumstantial { Subject::Seemed(breach.rule) } else { Subject::Sent(breach.rule) };
             let fault = self.fault(&script, name, (subject, verdict_for(rule.strength)), words, mark);
             self.attempt.sightings.push(fault);
         }
+        if let Some(how) = &session.crash {
+            let mark = Mark { at: session.trace.last_landmark(), note: "was the last step", with_sequel: true };
+            let words = ["the client does not crash".into(), format!("the client {how}")];
+            self.attempt.sightings.push(self.fault(&script, name, (Subject::Death, Verdict::Fail), words, mark));
+        }
         let rules = (0..self.context.model.rules.len()).map(RuleId);
-        self.attempt.kept.extend(rules.filter(|rule| session.monitor.has_held(*rule, TESTER.other())));
+        self.attempt.kept.extend(rules.filter(|rule| session.monitor.has_held(*rule, self.context.peer())));
         self.attempt.heard |= session.heard.is_some();
         self.attempt.met_silence |= session.heard.is_none() && session.trace.len() > 0;
         self.context.note_negotiated(session.shim.negotiated(), self.case.is_probe());
@@ -241,7 +264,7 @@ impl<'c> Trial<'c> {
         let trace = session.trace.excerpt(&mark, &*session.shim, &session.monitor.blobs);
         // A twin that is only a fence, at the very start, has played nothing but what the probe plays.
         let steps = match script.played.is_empty() {
-            true => super::probe_of(&self.context.model).map_or_else(Vec::new, |probe| probe.steps.clone()),
+            true => super::probe_of(&self.context.model, self.context.side).map_or_else(Vec::new, |probe| probe.steps.clone()),
             false => script.played.clone(),
         };
         let scenario = Scenario { name: name.into(), steps, ..self.case.clone() };

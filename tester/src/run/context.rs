@@ -8,13 +8,14 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
-use margay_models::Model;
+use margay_models::{Model, Side};
 use margay_shims::link::Link;
 use tokio::sync::{Mutex, OnceCell, Semaphore, SemaphorePermit};
 use tokio::time::Instant;
 
 use super::Options;
 use super::fault::Subject;
+use super::visit::Clients;
 use crate::protocol::Dialer;
 
 /// How many connections may be opening at once. More would only queue in the server's socket, and overflow it.
@@ -29,7 +30,11 @@ const MAX_LATENCY: Duration = Duration::from_secs(1);
 pub(super) struct Context {
     pub model: Arc<Model>,
     pub dial: Dialer,
-    pub address: Cell<SocketAddr>,
+    /// The side that margay plays.
+    pub side: Side,
+    /// The server's, once one is chosen; or else the clients.
+    pub address: Cell<Option<SocketAddr>>,
+    pub clients: Option<Rc<Clients>>,
     pub seed: u64,
     direct: bool,
     /// When walks are cut short, and no more cases start.
@@ -66,12 +71,14 @@ pub(super) enum Care {
 }
 
 impl Context {
-    pub fn new(model: Arc<Model>, dial: Dialer, address: SocketAddr, options: &Options) -> Context {
+    pub fn new(model: Arc<Model>, dial: Dialer, clients: Option<Rc<Clients>>, options: &Options) -> Context {
         let Options { seed, rate, direct, .. } = *options;
         Context {
             model,
             dial,
-            address: address.into(),
+            side: if clients.is_some() { Side::Server } else { Side::Client },
+            address: Cell::default(),
+            clients,
             seed,
             direct,
             deadline: Cell::default(),
@@ -90,8 +97,12 @@ impl Context {
         }
     }
 
+    pub fn peer(&self) -> Side {
+        self.side.other()
+    }
+
     pub fn connect(&self) -> io::Result<Link> {
-        Link::connect(self.address.get(), self.direct)
+        Link::connect(self.address.get().ok_or(io::ErrorKind::AddrNotAvailable)?, self.direct)
     }
 
     fn opening_weight(&self) -> u32 {

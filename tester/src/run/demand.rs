@@ -1,6 +1,6 @@
 //! What the model demands of a peer that was sent something illegal, and whether the peer did it.
 
-use margay_models::Model;
+use margay_models::{Model, Side};
 use margay_models::tree::{Answers, Duty, RuleId, Strength};
 use margay_shims::{Reply, Response, Uptake};
 
@@ -17,6 +17,8 @@ pub(super) enum Sequel {
     WentOn,
     /// The peer never sent this.
     Silent(&'static str),
+    /// A client that had only to drop the stimulus has ended, in this way.
+    Left(String),
 }
 
 #[derive(Debug, PartialEq)]
@@ -32,6 +34,7 @@ pub(super) enum Ruling {
 
 pub(super) struct Demand<'m> {
     model: &'m Model,
+    peer: Side,
     /// The duty of the rule that the case is about, if it binds the peer.
     pub duty: Option<&'m Duty>,
     /// The answers of all rules that were broken, and those that the model excuses.
@@ -54,6 +57,7 @@ impl<'m> Demand<'m> {
         let excused = session.excuses.drop && duty.is_none_or(|duty| !duty.drops);
         Demand {
             model,
+            peer: session.context.peer(),
             duty,
             accepted,
             may_fall_silent: tester_closed || !opened || excused || session.risks.drop,
@@ -75,28 +79,30 @@ impl<'m> Demand<'m> {
     }
 
     pub fn rule_on(&self, sequel: &Sequel, uptake: Uptake) -> Ruling {
+        let peer = self.peer;
         let reacted = uptake >= if self.must_drop() { Uptake::Answered } else { Uptake::Processed };
         let did = if uptake == Uptake::Processed { "processed it" } else { "answered it" };
         let dropped = self.accepted.drop && !reacted;
         let observed = match sequel {
-            _ if self.must_drop() && reacted && !self.may_close_with(sequel) => format!("the server {did}"),
+            _ if self.must_drop() && reacted && !self.may_close_with(sequel) => format!("the {peer} {did}"),
             Sequel::Closed { .. } if self.tester_closed => return Ruling::Dropped("dropped it".into()),
             Sequel::Closed { code, reason } => {
                 let closed = spell_close(self.model, *code, reason);
                 return match self.may_close_with(sequel) || self.duty.is_none() {
                     true => Ruling::Right(closed),
-                    false if self.accepted.codes.is_empty() => Ruling::Wrong(format!("the server {closed}")),
-                    false => Ruling::WrongCode(format!("the server {closed}, which fits no rule that was broken")),
+                    false if self.accepted.codes.is_empty() => Ruling::Wrong(format!("the {peer} {closed}")),
+                    false => Ruling::WrongCode(format!("the {peer} {closed}, which fits no rule that was broken")),
                 };
             }
+            Sequel::Left(how) => format!("the {peer} gave up the connection: it {how}"),
             _ if self.duty.is_none() => return Ruling::Right("no answer is demanded".into()),
             Sequel::WentOn if dropped => return Ruling::Dropped("dropped it".into()),
             Sequel::Silent(_) if dropped && self.may_fall_silent => {
                 return Ruling::Dropped("dropped it in silence".into());
             }
-            Sequel::WentOn if reacted => "the server processed it, and the connection stayed open".into(),
-            Sequel::WentOn => "the server did not acknowledge it, and the connection stayed open".into(),
-            Sequel::Silent(awaited) => format!("the server fell silent without closing: {awaited} never came"),
+            Sequel::WentOn if reacted => format!("the {peer} processed it, and the connection stayed open"),
+            Sequel::WentOn => format!("the {peer} did not acknowledge it, and the connection stayed open"),
+            Sequel::Silent(awaited) => format!("the {peer} fell silent without closing: {awaited} never came"),
         };
         Ruling::Wrong(observed)
     }
@@ -107,6 +113,7 @@ impl<'m> Demand<'m> {
             return Some(Ruling::Right(spell_abort(self.model, &[code])));
         }
         let Some(duty) = self.duty else { return Some(Ruling::Right("no answer is demanded".into())) };
+        let peer = self.peer;
         let response = reply.response.iter().map(|(Response::Served(did) | Response::Refused(did))| did.clone());
         let aborts = (!reply.aborts.is_empty()).then(|| spell_abort(self.model, &reply.aborts));
         let did = Vec::from_iter(response.chain(aborts));
@@ -114,13 +121,16 @@ impl<'m> Demand<'m> {
         Some(match reply.response {
             _ if self.accepted.drop => return None,
             _ if duty.answers.resets.is_empty() => {
-                Ruling::Wrong(format!("the server {did}, and the connection stayed open"))
+                Ruling::Wrong(format!("the {peer} {did}, and the connection stayed open"))
             }
-            Some(Response::Served(_)) => Ruling::Wrong(format!("the server {did}")),
+            Some(Response::Served(_)) => Ruling::Wrong(format!("the {peer} {did}")),
+            None if reply.aborts.is_empty() && peer == Side::Client => {
+                Ruling::Wrong("the client acknowledged it, and did not abort the stream".into())
+            }
             None if reply.aborts.is_empty() => {
                 Ruling::Wrong("the server neither answered nor aborted the stream".into())
             }
-            _ => Ruling::WrongCode(format!("the server {did}, which refuses it in another way")),
+            _ => Ruling::WrongCode(format!("the {peer} {did}, which refuses it in another way")),
         })
     }
 

@@ -2,13 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use margay_models::Model;
+use margay_models::{Model, Side};
 use margay_models::tree::{Choices, Expr, Scenario, Step, StepKind, Type};
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 
-use crate::protocol::TESTER;
 use crate::results::{CaseResult, Verdict};
 
 /// A walk's length is 2 to the power of a number in this range.
@@ -20,15 +19,20 @@ pub(super) struct Explorer<'a> {
     walks: &'a [Scenario],
     /// All that any of the walks picks from.
     choices: Choices,
-    /// The `break` steps that need nothing but an established connection.
+    /// The `break` steps that need no more than the probe or some walk begins with.
     endings: Vec<Step>,
     rng: Xoshiro256PlusPlus,
     /// For each opening, how many cases had each verdict, and the reason for the first of the worst.
     tallies: BTreeMap<String, ([usize; 5], CaseResult)>,
 }
 
+/// The steps before its walk.
+fn opening_of(case: &Scenario) -> &[Step] {
+    case.steps.split(|step| matches!(step.kind, StepKind::Walk(..))).next().unwrap_or_default()
+}
+
 impl<'a> Explorer<'a> {
-    pub fn new(model: &'a Model, walks: &'a [Scenario], probe: &Scenario, seed: u64) -> Explorer<'a> {
+    pub fn new(model: &'a Model, tester: Side, walks: &'a [Scenario], probe: &Scenario, seed: u64) -> Explorer<'a> {
         let mut choices = Choices::default();
         for step in walks.iter().flat_map(|walk| &walk.steps) {
             if let StepKind::Walk(_, more) = &step.kind {
@@ -41,9 +45,10 @@ impl<'a> Explorer<'a> {
         choices.moves.sort_by(|a, b| a.text.cmp(&b.text));
         choices.moves.dedup_by(|a, b| a.text == b.text);
 
-        let opens_plainly =
-            |steps: &[Step]| steps.iter().map(|step| &step.text).eq(probe.steps.iter().map(|step| &step.text));
-        let endings = model.derived_cases(TESTER).into_iter();
+        let opens_like = |steps: &[Step], other: &[Step]| steps.iter().map(|s| &s.text).eq(other.iter().map(|s| &s.text));
+        let openings = Vec::from_iter(walks.iter().map(|walk| opening_of(walk)).chain([&probe.steps[..]]));
+        let opens_plainly = |steps: &[Step]| openings.iter().any(|opening| opens_like(steps, opening));
+        let endings = model.derived_cases(tester).into_iter();
         let endings = endings.filter_map(|mut case| case.steps.pop().filter(|_| opens_plainly(&case.steps))).collect();
         let rng = Xoshiro256PlusPlus::seed_from_u64(seed);
         Explorer { model, walks, choices, endings, rng, tallies: BTreeMap::new() }
@@ -53,7 +58,7 @@ impl<'a> Explorer<'a> {
     pub fn next_case(&mut self) -> Option<Scenario> {
         let rng = &mut self.rng;
         let mut case = self.walks.choose(rng)?.clone();
-        case.steps.truncate(case.steps.iter().position(|step| matches!(step.kind, StepKind::Walk(..)))?);
+        case.steps.truncate(opening_of(&case).len());
 
         let (share, mut choices) = (rng.random_range(0.15..1.0), self.choices.clone());
         choices.moves.retain(|_| rng.random_bool(share));

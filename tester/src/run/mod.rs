@@ -1,4 +1,4 @@
-//! Running cases against a live server.
+//! Running cases against a live server, or against clients.
 //!
 //! From the bottom: a `session` is one connection, a `script` plays a scenario on it, an `attempt` is one try of a
 //! case with its twin, `tries` repeats that until it is sure, `rounds` runs many cases at once, and the
@@ -12,16 +12,19 @@ mod fault;
 mod fences;
 mod findings;
 mod negative;
+mod peer;
 mod rounds;
 mod script;
-mod server;
 mod session;
 mod shrink;
 mod suite;
 mod trace;
 mod tries;
+mod visit;
+mod way;
 mod wording;
 
 pub use demand::spell_duty;
-pub use server::Server;
+pub use peer::Peer;
 pub use suite::{Options, Progress, Suite, probe_of};
+pub use visit::Clients;

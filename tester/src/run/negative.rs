@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use margay_models::tree::{RuleId, Scenario, Step};
+use margay_models::Side;
+use margay_models::tree::{RuleId, Scenario, Step, StepKind};
 use margay_shims::{Reply, Uptake};
 use tokio::sync::oneshot;
 
@@ -75,7 +76,7 @@ pub(super) async fn run(
     attempt.unreachable |= other.unreachable;
     attempt.met_silence |= other.met_silence;
     let conclusion = match (provoked, twin) {
-        (Ok(provoked), twin) => conclude(provoked, twin),
+        (Ok(provoked), twin) => conclude(provoked, context.peer(), twin),
         // No other case sends what this walk did.
         (Err(_), Err(fault @ Conclusion::Faulty(_))) if case.has_walk() => fault,
         (Err(early), _) => early,
@@ -83,13 +84,13 @@ pub(super) async fn run(
     Attempt { conclusion, ..attempt }
 }
 
-fn conclude(provoked: Provoked, twin: Result<Uptake, Conclusion>) -> Conclusion {
+fn conclude(provoked: Provoked, peer: Side, twin: Result<Uptake, Conclusion>) -> Conclusion {
     match (provoked.ruling, provoked.fault, twin) {
         (_, Some(fault), twin) if provoked.went_on || twin.is_ok() => Conclusion::Faulty(fault),
         (.., Err(Conclusion::Inconclusive(reason))) => Conclusion::Inconclusive(format!("on the legal twin, {reason}")),
         (.., Err(conclusion)) => conclusion,
         (Ruling::Dropped(_), _, Ok(uptake)) if provoked.bar.must_react && uptake < Uptake::Answered => {
-            Conclusion::Inconclusive("the server did not react to the legal twin either".into())
+            Conclusion::Inconclusive(format!("the {peer} did not react to the legal twin either"))
         }
         (Ruling::Right(did) | Ruling::Dropped(did) | Ruling::Wrong(did) | Ruling::WrongCode(did), ..) => {
             let reason = format!("{did}; the legal twin survived");
@@ -140,12 +141,13 @@ impl<'c> Trial<'c> {
             Ok(()) => Sequel::WentOn,
             Err(Stop::Unanswered(awaited)) => Sequel::Silent(awaited),
             Err(Stop::Halted(Halt::Closed { code, reason })) => Sequel::Closed { code, reason },
+            Err(Stop::Halted(Halt::Left { how, crashed: false })) if demand.must_drop() => Sequel::Left(how),
             Err(stop) => return Err(stop),
         };
         self.attempt.met_silence |= matches!(sequel, Sequel::Silent(_));
         let went_on = matches!(sequel, Sequel::WentOn);
         if went_on && !still_breaks && !demand.must_drop() {
-            return Err(trouble("what the server sent meanwhile may have made the stimulus legal"));
+            return Err(trouble(format!("what the {} sent meanwhile may have made the stimulus legal", self.context.peer())));
         }
 
         let must_serve = went_on && layer_fence.is_some();
@@ -177,7 +179,9 @@ impl<'c> Trial<'c> {
             }
             _ => !went_on,
         };
-        let bar = Bar { lasted, must_react: demand.must_drop(), must_serve };
+        // Where the only legal counterpart would end the connection, a scenario has no twin to react to.
+        let has_twin = !matches!(&last.kind, StepKind::BreakBy { twin, .. } if twin.is_empty());
+        let bar = Bar { lasted, must_react: demand.must_drop() && has_twin, must_serve };
         Ok(Provoked { ruling, fault, went_on: went_on && !must_serve, by_chance, bar })
     }
 
@@ -228,7 +232,7 @@ impl<'c> Trial<'c> {
                 script.layer_fence(fence).await?;
                 let Reply { aborts, response } = script.session.shim.reply();
                 if !aborts.is_empty() && response.is_none() {
-                    return Err(Stop::Unmet(format!("the server {}", spell_abort(&self.context.model, &aborts))));
+                    return Err(Stop::Unmet(format!("the {} {}", self.context.peer(), spell_abort(&self.context.model, &aborts))));
                 }
             }
             if bar.must_react {

@@ -12,10 +12,10 @@ use tokio::time::Instant;
 use super::attempt::Attempt;
 use super::context::{Care, Context};
 use super::fault::{Fault, Subject};
-use super::server::Loss;
+use super::peer::Loss;
 use super::shrink::{LONG_BUDGET, cut_down};
 use super::tries::Tried;
-use super::{Progress, Server};
+use super::{Peer, Progress};
 use crate::results::Verdict;
 
 /// A case that ended this shortly before the last sign of life may still be what killed the server.
@@ -27,7 +27,7 @@ pub(super) type Outcomes<'a> = Vec<(&'a Scenario, Tried)>;
 
 pub(super) struct Rounds<'a> {
     context: &'a Context,
-    server: &'a mut Server,
+    server: &'a mut Peer,
     probe: &'a Scenario,
     progress: &'a dyn Fn(Progress),
     finished: usize,
@@ -45,7 +45,7 @@ struct Death<'a> {
 impl<'a> Rounds<'a> {
     pub fn new(
         context: &'a Context,
-        server: &'a mut Server,
+        server: &'a mut Peer,
         probe: &'a Scenario,
         progress: &'a dyn Fn(Progress),
     ) -> Self {

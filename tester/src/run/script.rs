@@ -12,7 +12,6 @@ use rustc_hash::FxBuildHasher;
 
 use super::context::Care;
 use super::session::{Halt, Session};
-use crate::protocol::TESTER;
 
 /// The most steps that one connection plays, counting each turn of a loop.
 const MAX_STEPS: usize = 10_000;
@@ -108,7 +107,10 @@ impl<'c> Script<'c> {
                 self.provoke(&event).await?;
             }
             StepKind::Move(..) => drop(self.make_move(step).await?),
-            StepKind::Reconnect => self.session.reconnect().await?,
+            StepKind::Reconnect => {
+                self.session.reconnect().await?;
+                self.catch_up().await?;
+            }
             StepKind::Walk(length, choices) => self.wander(length, choices, false).await?,
             StepKind::Let(slot, value) => {
                 let value = self.value(value)?;
@@ -118,12 +120,12 @@ impl<'c> Script<'c> {
             StepKind::If(condition, body) => drop(self.steps_if(condition, body).await?),
             StepKind::While(condition, body) => while self.steps_if(condition, body).await? && !body.is_empty() {},
             StepKind::Need(condition, reason) if self.value(condition)? == 0 => {
-                return Err(Stop::Skipped(reason.clone()));
+                return Err(Stop::Skipped(self.naming_the_peer(reason)));
             }
             StepKind::Await(condition, reason) => {
                 let patience = self.session.context.patience(self.session.care);
                 if !self.wait(patience, condition).await? {
-                    return Err(Stop::Unmet(reason.clone()));
+                    return Err(Stop::Unmet(self.naming_the_peer(reason)));
                 }
             }
             StepKind::Pause(time, condition) => {
@@ -133,6 +135,11 @@ impl<'c> Script<'c> {
             StepKind::Need(..) | StepKind::Break { .. } | StepKind::BreakBy { .. } => {}
         }
         Ok(())
+    }
+
+    /// A scenario that serves both roles speaks of "the peer".
+    fn naming_the_peer(&self, reason: &str) -> String {
+        reason.replace("the peer", &format!("the {}", self.session.context.peer()))
     }
 
     /// Says whether the move could be made.
@@ -203,7 +210,8 @@ impl<'c> Script<'c> {
     }
 
     fn generated_stimulus(&mut self, rule: RuleId, pattern: &Pattern, twin: bool) -> Result<(), Stop> {
-        let unbreakable = || Stop::Skipped("nothing that margay can send breaks the rule on this server".into());
+        let peer = self.session.context.peer();
+        let unbreakable = || Stop::Skipped(format!("nothing that margay can send breaks the rule on this {peer}"));
         let boundary = self.generator().breaking(rule, pattern)?.ok_or_else(unbreakable)?;
         let event = match (twin, &boundary.inside) {
             (false, _) => &boundary.outside,
@@ -245,7 +253,8 @@ impl<'c> Script<'c> {
                 }
                 continue;
             }
-            let mut generator = Generator { monitor: &mut self.session.monitor, from: TESTER, locals: &self.locals };
+            let from = self.session.context.side;
+            let mut generator = Generator { monitor: &mut self.session.monitor, from, locals: &self.locals };
             if let Some(event) = generator.wander(&mut self.walk, &choices.events) {
                 let step =
                     self.written_out(&event, &Pattern { event: event.kind, pins: Vec::new() }, StepKind::Retrace)?;
@@ -291,7 +300,8 @@ impl<'c> Script<'c> {
             let (heard, left) = (self.session.heard, deadline.saturating_sub(self.session.now()));
             if left.is_zero() || !self.session.until(left, |session| session.heard != heard).await? {
                 return Err(Stop::Skipped(format!(
-                    "the server leaves no legal way to `{}`",
+                    "the {} leaves no legal way to `{}`",
+                    self.session.context.peer(),
                     text.trim_end_matches(';')
                 )));
             }
@@ -314,7 +324,7 @@ impl<'c> Script<'c> {
     }
 
     async fn wait(&mut self, limit: Duration, condition: &Expr) -> Result<bool, Halt> {
-        let holds = |session: &Session| session.monitor.frame(TESTER).with(&self.locals).holds(condition) == Ok(true);
+        let holds = |session: &Session| session.monitor.frame(session.context.side).with(&self.locals).holds(condition) == Ok(true);
         let held = self.session.until(limit, holds).await;
         // What was sent before may be meant to get no answer.
         self.session.first_sent = None;
@@ -322,10 +332,10 @@ impl<'c> Script<'c> {
     }
 
     fn value(&self, expr: &Expr) -> Result<u64, Overflow> {
-        self.session.monitor.frame(TESTER).with(&self.locals).eval(expr)
+        self.session.monitor.frame(self.session.context.side).with(&self.locals).eval(expr)
     }
 
     fn generator(&mut self) -> Generator<'_> {
-        Generator { monitor: &mut self.session.monitor, from: TESTER, locals: &self.locals }
+        Generator { monitor: &mut self.session.monitor, from: self.session.context.side, locals: &self.locals }
     }
 }

@@ -7,14 +7,15 @@ use std::time::{Duration, SystemTime};
 use margay_models::Event;
 use margay_models::run::Monitor;
 use margay_models::tree::{Answers, RuleId, Strength};
-use margay_shims::link::{Arrival, Link};
+use margay_shims::link::Arrival;
 use margay_shims::{Ending, Io, Reply, Shim};
 use tokio::sync::SemaphorePermit;
 use tokio::time::Instant;
 
 use super::context::{Care, Context, ESTABLISHED_WEIGHT};
 use super::trace::Trace;
-use crate::protocol::TESTER;
+use super::way::Way;
+use crate::implementation::ImplementationError;
 
 /// Limits on one connection, whatever the peer sends.
 const MAX_EVENTS: usize = 200_000;
@@ -34,6 +35,11 @@ pub(super) enum Halt {
     },
     /// The network says that nothing listens.
     Unreachable,
+    /// The client that margay started has ended, in the way given.
+    Left {
+        how: String,
+        crashed: bool,
+    },
     /// The case needs something that this peer, or the way to it, does not have.
     Unavailable(String),
     /// A reason that is no verdict on the peer.
@@ -68,7 +74,11 @@ pub(super) struct Session<'c> {
     /// Since when the first answer has been awaited.
     pub first_sent: Option<Duration>,
     reply: Reply,
-    link: Link,
+    /// How a client that margay started has crashed, if it has.
+    pub crash: Option<String>,
+    /// Whether the peer has sent anything since the tester did.
+    answered: bool,
+    way: Way<'c>,
     permit: Option<SemaphorePermit<'c>>,
     start: Instant,
     events: Vec<Event>,
@@ -86,6 +96,12 @@ impl From<io::Error> for Halt {
     }
 }
 
+impl From<ImplementationError> for Halt {
+    fn from(error: ImplementationError) -> Halt {
+        Halt::Trouble(error.to_string())
+    }
+}
+
 impl From<margay_models::run::Fault> for Halt {
     fn from(fault: margay_models::run::Fault) -> Halt {
         Halt::Trouble(format!("the model is at fault: {fault}"))
@@ -93,13 +109,14 @@ impl From<margay_models::run::Fault> for Halt {
 }
 
 impl<'c> Session<'c> {
-    pub async fn open(context: &'c Context, care: Care) -> Result<Session<'c>, Halt> {
-        let permit = context.admit().await;
+    pub async fn open(context: &'c Context, case: &'c str, care: Care) -> Result<Session<'c>, Halt> {
+        let (permit, mut shim) = (context.admit().await, (context.dial)());
+        let way = Way::open(context, case, &mut *shim).await?;
         Ok(Session {
             context,
             care,
-            shim: (context.dial)(),
-            monitor: Monitor::new(context.model.clone(), Some(TESTER))?,
+            shim,
+            monitor: Monitor::new(context.model.clone(), Some(context.side))?,
             trace: Trace::default(),
             own: Vec::new(),
             theirs: Vec::new(),
@@ -108,7 +125,9 @@ impl<'c> Session<'c> {
             risks: Answers::default(),
             heard: None,
             reply: Reply::default(),
-            link: context.connect()?,
+            crash: None,
+            answered: false,
+            way,
             permit,
             start: Instant::now(),
             first_sent: None,
@@ -131,7 +150,7 @@ impl<'c> Session<'c> {
                 return if self.events.is_empty() { Ok(()) } else { self.judge(now) };
             };
             self.first_sent.get_or_insert(now);
-            self.link.send(&datagram, self.shim.preferred_addresses()).await?;
+            self.way.send(&datagram, &*self.shim).await?;
             self.judge(now)?;
         }
     }
@@ -140,18 +159,25 @@ impl<'c> Session<'c> {
     pub async fn until(&mut self, limit: Duration, done: impl Fn(&Self) -> bool) -> Result<bool, Halt> {
         let (mut waited, mut last) = (Duration::ZERO, self.now());
         loop {
-            self.receive()?;
+            // What a client sent before it ended is read first.
+            let departure = self.way.departure();
+            let has_more = self.receive()?;
             self.flush().await?;
             match self.shim.ending() {
                 Some(Ending::Closed { code, reason }) => {
                     return Err(Halt::Closed { code: *code, reason: reason.clone() });
                 }
                 Some(Ending::Stuck(reason)) => return Err(Halt::Trouble(reason.clone())),
+                Some(Ending::Pointless(reason)) => return Err(Halt::Unavailable(reason.clone())),
                 None if self.care == Care::Glance && self.heard.is_some() => {
                     return Err(Halt::Trouble("it answers".into()));
                 }
                 None if done(self) => return Ok(true),
                 None => {}
+            }
+            if let Some(halt) = departure.filter(|_| !has_more) {
+                self.crash = if let Halt::Left { how, crashed: true } = &halt { Some(how.clone()) } else { None };
+                return Err(halt);
             }
             let now = self.now();
             waited += (now - std::mem::replace(&mut last, now)).min(TICK * 2);
@@ -165,7 +191,7 @@ impl<'c> Session<'c> {
                 self.rest();
             }
             let timer = self.shim.timer().map_or(TICK, |timer| timer.saturating_sub(now));
-            if let Ok(ready) = tokio::time::timeout(timer.min(TICK).min(limit - waited), self.link.readable()).await {
+            if let Ok(ready) = tokio::time::timeout(timer.min(TICK).min(limit - waited), self.way.readable()).await {
                 ready?;
             }
         }
@@ -192,30 +218,40 @@ impl<'c> Session<'c> {
         self.shim.leave();
         // The verdict is in, and the peer's idle timer does the rest if this fails.
         let _ = self.flush().await;
+        self.way.end().await;
     }
 
-    /// Leaves the connection for a new one, from a new port.
+    /// Leaves the connection for a new one: from a new port, or the next that the client makes.
     pub async fn reconnect(&mut self) -> Result<(), Halt> {
+        if self.shim.has_served() {
+            // The client needs time to keep its tickets, and then leaves by itself.
+            let _ = self.until(self.context.linger(self.care), |_| false).await;
+        }
         self.shim.leave();
         self.flush().await?;
         self.shim.start_over();
         self.monitor.reconnect()?;
         self.rest();
         self.permit = self.context.admit().await;
-        self.link = self.context.connect()?;
-        (self.heard, self.first_sent, self.excuses, self.risks) = Default::default();
+        match &mut self.way {
+            Way::ToServer(link) => *link = self.context.connect()?,
+            Way::FromClient(visit) => visit.begin_again(&mut *self.shim, self.context.patience(self.care)).await?,
+        }
+        (self.heard, self.answered, self.first_sent, self.excuses, self.risks) = Default::default();
         Ok(())
     }
 
-    fn receive(&mut self) -> Result<(), Halt> {
+    /// Says whether more may be waiting.
+    fn receive(&mut self) -> Result<bool, Halt> {
         for _ in 0..BATCH {
             if self.shim.ending().is_some() {
-                break;
+                return Ok(false);
             }
-            let Some(Arrival { datagram, time }) = self.link.try_receive()? else { break };
+            let Some(Arrival { datagram, time, .. }) = self.way.try_receive(&*self.shim)? else { return Ok(false) };
             let read = self.now();
             let now = read.saturating_sub(SystemTime::now().duration_since(time).unwrap_or_default());
-            if self.heard.replace(read).is_none() {
+            self.heard = Some(read);
+            if (self.context.clients.is_none() || self.first_sent.is_some()) && !std::mem::replace(&mut self.answered, true) {
                 self.note_first_answer(now, read);
             }
             self.shim.receive(&datagram, &mut Io { now, blobs: &mut self.monitor.blobs, events: &mut self.events });
@@ -223,10 +259,10 @@ impl<'c> Session<'c> {
             self.judge(now)?;
             if self.events_judged > MAX_EVENTS || self.bytes_received > MAX_BYTES {
                 let limits = format!("{MAX_EVENTS} events or {} MiB", MAX_BYTES >> 20);
-                return Err(Halt::Trouble(format!("the server sent more than {limits} on one connection")));
+                return Err(Halt::Trouble(format!("the {} sent more than {limits} on one connection", self.context.peer())));
             }
         }
-        Ok(())
+        Ok(true)
     }
 
     fn note_first_answer(&mut self, arrived: Duration, read: Duration) {
@@ -247,16 +283,16 @@ impl<'c> Session<'c> {
         let (first, mut notable) = (self.trace.len(), false);
         for (index, event) in self.events.iter().enumerate() {
             let mut judgement = self.monitor.observe(event, now)?;
-            if event.from == TESTER {
+            if event.from == self.context.side {
                 judgement.violations.retain(|violation| !self.forgiven.contains(&violation.rule));
                 self.risks.extend(&judgement.risks);
                 if !judgement.violations.is_empty() {
                     self.excuses.extend(&judgement.excuses);
                 }
             }
-            let breaches = if event.from == TESTER { &mut self.own } else { &mut self.theirs };
+            let breaches = if event.from == self.context.side { &mut self.own } else { &mut self.theirs };
             for violation in judgement.violations {
-                let counts = event.from == TESTER || violation.sure && model[violation.rule].strength != Strength::May;
+                let counts = event.from == self.context.side || violation.sure && model[violation.rule].strength != Strength::May;
                 if counts && breaches.iter().all(|breach| breach.rule != violation.rule) {
                     breaches.push(Breach {
                         rule: violation.rule,

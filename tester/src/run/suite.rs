@@ -5,11 +5,11 @@ use std::cmp::Reverse;
 use std::sync::Arc;
 use std::time::Duration;
 
-use margay_models::Model;
+use margay_models::{Model, Side};
 use margay_models::tree::{Scenario, StepKind};
 use tokio::time::Instant;
 
-use super::Server;
+use super::Peer;
 use super::context::Context;
 use super::explore::Explorer;
 use super::findings::Findings;
@@ -56,12 +56,12 @@ pub struct Suite<'a> {
 }
 
 /// The scenario whose name ends in `probe`.
-pub fn probe_of(model: &Model) -> Option<&Scenario> {
-    model.scenarios.iter().find(|scenario| scenario.is_probe())
+pub fn probe_of(model: &Model, tester: Side) -> Option<&Scenario> {
+    model.scenarios_for(tester).find(|scenario| scenario.is_probe())
 }
 
 impl Suite<'_> {
-    pub async fn run(self, server: &mut Server) -> Results {
+    pub async fn run(self, server: &mut Peer) -> Results {
         let (start, seed) = (Instant::now(), self.options.seed);
         let mut results = Results {
             format: FORMAT,
@@ -70,10 +70,8 @@ impl Suite<'_> {
             seed,
             ..Results::default()
         };
-        let Some(address) = server.addresses().first().copied() else {
-            return Results { error: Some("the server has no address".into()), ..results };
-        };
-        let context = Context::new(self.model.clone(), self.dial.clone(), address, &self.options);
+        let clients = if let Peer::Clients(clients) = server { Some(clients.clone()) } else { None };
+        let context = Context::new(self.model.clone(), self.dial.clone(), clients, &self.options);
         let tested = async {
             server.reach(&context, self.probe).await?;
             match self.options.explore_for {
@@ -88,7 +86,8 @@ impl Suite<'_> {
             Err(error) => results.error = Some(error),
         }
         Results {
-            target: context.address.get().to_string(),
+            side: context.peer(),
+            target: context.address.get().map_or_else(String::new, |address| address.to_string()),
             negotiated: context.negotiated.take(),
             seconds: start.elapsed().as_secs_f64(),
             connections: context.connections.get(),
@@ -98,13 +97,16 @@ impl Suite<'_> {
         }
     }
 
-    async fn test<'c>(&self, context: &'c Context, server: &mut Server) -> Tested<'c> {
+    async fn test<'c>(&self, context: &'c Context, server: &mut Peer) -> Tested<'c> {
         let mut rounds = Rounds::new(context, server, self.probe, self.progress);
         let (perilous, mut ordinary): (Vec<_>, Vec<_>) = self.cases.iter().partition(|case| case.perilous);
         ordinary.sort_by_cached_key(|case| Reverse(longest_wait(&self.model, case)));
-        // The cases do not wait for the probe, but they count for nothing if no connection can be established.
-        let ordinary = async { Ok(rounds.run(ordinary, self.options.jobs).await) };
-        let (probed, outcomes) = tokio::try_join!(establish(context, self.probe), ordinary)?;
+        // The cases count for nothing if no connection can be established. A server's do not wait to learn that.
+        let (probed, ordinary) = (establish(context, self.probe), async { Ok(rounds.run(ordinary, self.options.jobs).await) });
+        let (probed, outcomes) = match context.side {
+            Side::Client => tokio::try_join!(probed, ordinary)?,
+            Side::Server => (probed.await?, ordinary.await?),
+        };
 
         let mut findings = Findings::new(context, probed);
         findings.add(outcomes);
@@ -120,9 +122,9 @@ impl Suite<'_> {
         Ok((findings.take_verdicts(), findings))
     }
 
-    async fn explore<'c>(&self, context: &'c Context, server: &mut Server, deadline: Instant) -> Tested<'c> {
+    async fn explore<'c>(&self, context: &'c Context, server: &mut Peer, deadline: Instant) -> Tested<'c> {
         let mut findings = Findings::new(context, establish(context, self.probe).await?);
-        let mut explorer = Explorer::new(&self.model, self.cases, self.probe, self.options.seed);
+        let mut explorer = Explorer::new(&self.model, context.side, self.cases, self.probe, self.options.seed);
         let (mut alive, before) = (true, Cell::new(0));
         let progress = |progress| {
             if let Progress::Cases(done) = progress {
@@ -171,8 +173,10 @@ fn longest_wait(model: &Model, case: &Scenario) -> u64 {
 async fn establish(context: &Context, probe: &Scenario) -> Result<Tried, String> {
     let tried = Tried::run(context, probe).await;
     // A port that has closed since it answered is a death, which is for the cases to explain.
-    match context.negotiated.borrow().is_empty() && !tried.unreachable {
-        true => Err(format!("cannot connect to {}: {}", context.address.get(), tried.result.reason)),
-        false => Ok(tried),
+    match (context.negotiated.borrow().is_empty() && !tried.unreachable, context.address.get()) {
+        (true, Some(address)) => Err(format!("cannot connect to {address}: {}", tried.result.reason)),
+        (true, None) if tried.heard => Err(format!("no handshake with the client succeeded: {}", tried.result.reason)),
+        (true, None) => Err(tried.result.reason),
+        (false, _) => Ok(tried),
     }
 }

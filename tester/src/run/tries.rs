@@ -32,6 +32,7 @@ pub(super) struct Tried {
     pub kept: BTreeSet<RuleId>,
     pub met_silence: bool,
     pub unreachable: bool,
+    pub heard: bool,
 }
 
 impl Tried {
@@ -45,10 +46,10 @@ impl Tried {
             hedged.set(true);
             join_all((1..CONFIRMATIONS).map(|_| Attempt::run(context, case, Care::Full))).await
         }));
-        let may_hedge = !case.has_walk() && context.spacing.is_zero();
+        let may_hedge = !case.has_walk() && context.spacing.is_zero() && context.clients.is_none();
         let mut first = tokio::select! {
                     first = Attempt::run(context, case, Care::Full) => first,
-                    // A walk is confirmed by what it sent, and under a rate limit any try may take long.
+                    // A walk is confirmed by what it sent, and under a rate limit, or with a program to start, any try may take long.
         never = async { others.as_mut().await; pending().await }, if may_hedge => never,
                 };
         // A fault that has its own case is no more this one's verdict for being seen here three times.
@@ -88,7 +89,8 @@ impl Tried {
         };
         loop {
             let more = wanted(&attempts).min(MAX_TRIES - attempts.len());
-            if more == 0 || attempts.iter().any(|attempt| attempt.unreachable) {
+            let never_came = |attempt: &Attempt| context.clients.is_some() && !attempt.heard;
+            if more == 0 || attempts.iter().any(|attempt| attempt.unreachable || never_came(attempt)) {
                 let mut tried = Tried::from_attempts(&context.model, case, &attempts);
                 for fault in std::mem::take(&mut tried.sightings) {
                     tried.sightings.extend((!shows_in_control(context, &fault).await).then_some(fault));
@@ -117,6 +119,7 @@ impl Tried {
             kept: BTreeSet::new(),
             met_silence: false,
             unreachable: false,
+            heard: false,
         }
     }
 
@@ -176,13 +179,14 @@ impl Tried {
             kept: attempts.iter().flat_map(|attempt| &attempt.kept).copied().collect(),
             met_silence,
             unreachable,
+            heard: attempts.iter().any(|attempt| attempt.heard),
         }
     }
 }
 
 /// Whether the rule has a control, in which nothing is unusual, and that shows the fault too. It is then no evidence.
 async fn shows_in_control(context: &Context, fault: &Fault) -> bool {
-    let Some(control) = fault.subject.rule().and_then(|rule| context.model.control_of(rule)) else { return false };
+    let Some(control) = fault.subject.rule().and_then(|rule| context.model.control_of(rule, context.side)) else { return false };
     let cell = context.controls.borrow_mut().entry(fault.subject).or_default().clone();
     let tried = async || Attempt::run(context, control, Care::Full).await.faults().any(|other| other.is_like(fault));
     *cell.get_or_init(tried).await

@@ -2,15 +2,14 @@
 
 use std::fmt::Write;
 
-use margay_models::Model;
+use margay_models::{Model, Side};
 use margay_models::tree::{Citation, Scenario, StepKind, Strength};
 
 use super::fault::{Fault, Subject};
-use crate::protocol::TESTER;
 use crate::report::printable;
 use crate::results::{Counterexample, Finding};
 
-pub(super) fn finding(model: &Model, mut fault: Fault, cases: Vec<String>) -> Finding {
+pub(super) fn finding(model: &Model, side: Side, mut fault: Fault, cases: Vec<String>) -> Finding {
     let rule = fault.subject.rule().map(|id| &model[id]);
     let duty = rule.and_then(|rule| rule.duty.as_ref()).filter(|_| matches!(fault.subject, Subject::Duty(_)));
     let (strength, cites) = match (rule, duty) {
@@ -20,6 +19,7 @@ pub(super) fn finding(model: &Model, mut fault: Fault, cases: Vec<String>) -> Fi
     };
     let statement = match (rule, fault.subject) {
         (Some(rule), _) => &rule.doc,
+        (_, Subject::Death) if side == Side::Client => "A client survives whatever a server sends.",
         (_, Subject::Death) => "A server survives whatever one client sends.",
         _ => "Legal traffic is not treated as an error.",
     };
@@ -32,7 +32,7 @@ pub(super) fn finding(model: &Model, mut fault: Fault, cases: Vec<String>) -> Fi
     let mut finding = Finding {
         rule: rule.map_or(&fault.scenario.name, |rule| &rule.name).clone(),
         verdict: fault.verdict,
-        side: TESTER.other(),
+        side,
         level: strength.to_string(),
         cites: cites.iter().map(Citation::to_string).collect(),
         statement: statement.into(),
@@ -56,11 +56,12 @@ fn counterexample(protocol: &str, finding: &Finding, fault: &Fault) -> Counterex
     }
     let cites: Vec<String> = cites.iter().map(|cite| format!("\"{cite}\"")).collect();
     let cites = if cites.is_empty() { String::new() } else { format!(" cites {}", cites.join(", ")) };
-    let _ =
-        writeln!(text, "module {protocol};\n\nscenario {name}{}{cites} {{", if *perilous { " perilous" } else { "" });
+    let perilous = if *perilous { " perilous" } else { "" };
+    let against = if finding.side == Side::Client { " against client" } else { "" };
+    let _ = writeln!(text, "module {protocol};\n\nscenario {name}{perilous}{against}{cites} {{");
     for step in steps {
         if let (StepKind::Break { .. }, Some(chosen)) = (&step.kind, &fault.chosen) {
-            let _ = writeln!(text, "    // On this server that came to: {chosen}");
+            let _ = writeln!(text, "    // On this {} that came to: {chosen}", finding.side);
         }
         let _ = writeln!(text, "    {}", step.text);
     }

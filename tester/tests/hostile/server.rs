@@ -70,6 +70,7 @@ impl Server {
                 start: Instant::now(),
                 turn: 0,
             };
+            connection.endpoint.proceed();
             move |datagram: Option<&[u8]>| {
                 if let Some(datagram) = datagram {
                     connection.drive(|endpoint, io| endpoint.receive(&datagram.to_vec().into(), io));

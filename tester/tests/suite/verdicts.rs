@@ -1,8 +1,7 @@
 //! Verdicts on servers whose faults are known because they were planted.
 
-use margay::protocol::TESTER;
 use margay::results::Verdict;
-use margay_models::Model;
+use margay_models::{Model, Side};
 
 use crate::command::{Workspace, margay};
 use crate::fake::{self, PROTOCOL_VIOLATION};
@@ -16,7 +15,7 @@ fn cases_that_expect_a_close() -> Vec<String> {
         let duty = case.broken_rule().and_then(|rule| model[rule].duty.as_ref());
         duty.is_some_and(|duty| !duty.drops) && case.steps.iter().any(|step| step.text == "handshake;")
     };
-    model.cases(TESTER).into_iter().filter(closes).map(|case| case.name).collect()
+    model.cases(Side::Client).into_iter().filter(closes).map(|case| case.name).collect()
 }
 
 fn verdicts_on_those(address: std::net::SocketAddr) -> Vec<(String, Verdict)> {

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use margay_models::{Blobs, Event};
+use margay_models::{Blobs, Event, Side};
 
 use super::Endpoint;
 use crate::{Reply, Response};
@@ -45,7 +45,7 @@ impl Endpoint {
                 200..400 => (field(line.id), Response::Served(words)),
                 400.. => (field(line.id), Response::Refused(words)),
             }
-        } else if event.kind == words.h3_end.kind {
+        } else if event.kind == words.h3_end.kind && event.from == Side::Server {
             (field(words.h3_event.id), Response::Refused("ended the stream with no response".into()))
         } else {
             if let Some((id, code)) = words.abort_of(event, self.protocol())

@@ -1,6 +1,7 @@
-//! The server under test: finding it, noticing its death, and starting it again.
+//! The peer under test: finding it, noticing its death, and starting it again.
 
 use std::net::SocketAddr;
+use std::rc::Rc;
 use std::time::Duration;
 
 use margay_models::tree::Scenario;
@@ -8,6 +9,7 @@ use tokio::time::Instant;
 
 use super::attempt::{Attempt, Conclusion};
 use super::context::{Care, Context};
+use super::visit::Clients;
 use crate::implementation::Process;
 
 /// How long a program may take to start answering.
@@ -25,30 +27,36 @@ pub(super) struct Loss {
     pub is_death: bool,
 }
 
-pub enum Server {
-    /// Someone else runs it, at one of these addresses.
+pub enum Peer {
+    /// A server that someone else runs, at one of these addresses.
     At(Vec<SocketAddr>),
     Started(Box<Process>),
+    /// Each connection has its own, so the loss of one concerns only its case.
+    Clients(Rc<Clients>),
 }
 
-impl Server {
+impl Peer {
     pub(super) fn addresses(&self) -> Vec<SocketAddr> {
         match self {
-            Server::At(addresses) => addresses.clone(),
-            Server::Started(process) => vec![process.address()],
+            Peer::At(addresses) => addresses.clone(),
+            Peer::Started(process) => vec![process.address()],
+            Peer::Clients(_) => Vec::new(),
         }
     }
 
     /// Pins the run to the first address that answers.
     pub(super) async fn reach(&mut self, context: &Context, probe: &Scenario) -> Result<(), String> {
+        if let Peer::Clients(_) = self {
+            return Ok(());
+        }
         let deadline = Instant::now() + START_LIMIT;
         let (addresses, mut silent) = (self.addresses(), 0);
         // A program may open its port some time before it serves.
-        let allowed = if matches!(self, Server::At(_)) { PROBES - 1 } else { 3 * PROBES };
+        let allowed = if matches!(self, Peer::At(_)) { PROBES - 1 } else { 3 * PROBES };
         loop {
             let mut unreachable = true;
             for address in &addresses {
-                context.address.set(*address);
+                context.address.set(Some(*address));
                 let attempt = Attempt::run(context, probe, Care::Glance).await;
                 match attempt.conclusion {
                     _ if attempt.heard => return Ok(()),
@@ -61,13 +69,13 @@ impl Server {
             silent += if unreachable { 0 } else { addresses.len() };
             let address = addresses.iter().map(SocketAddr::to_string).collect::<Vec<_>>().join(" or ");
             match self {
-                Server::At(_) if unreachable => return Err(format!("nothing listens on UDP at {address}")),
+                Peer::At(_) if unreachable => return Err(format!("nothing listens on UDP at {address}")),
                 _ if silent >= allowed => {
                     return Err(format!("no answer from {address} to {} over UDP", context.model.protocol));
                 }
                 // It may be far away.
-                Server::At(_) => context.note_latency(FAR),
-                Server::Started(process) => {
+                Peer::At(_) | Peer::Clients(_) => context.note_latency(FAR),
+                Peer::Started(process) => {
                     if let Some(exit) = process.exit() {
                         return Err(process.failed_to_start(&exit));
                     }
@@ -84,12 +92,15 @@ impl Server {
     }
 
     pub(super) async fn loss(&mut self, context: &Context, probe: &Scenario) -> Option<Loss> {
+        if let Peer::Clients(_) = self {
+            return None;
+        }
         for _ in 0..PROBES {
             let attempt = Attempt::run(context, probe, Care::Glance).await;
             if attempt.heard && !attempt.unreachable || !attempt.met_silence {
                 return None;
             }
-            if let Server::Started(process) = self
+            if let Peer::Started(process) = self
                 && let Some(exit) = process.wait_for_exit(Duration::from_millis(100)).await
             {
                 return Some(Loss { how: format!("the server {exit}"), is_death: true });
@@ -99,17 +110,17 @@ impl Server {
             }
         }
         let how = "the server stopped answering, even on new connections".into();
-        Some(Loss { how, is_death: matches!(self, Server::Started(_)) })
+        Some(Loss { how, is_death: matches!(self, Peer::Started(_)) })
     }
 
     pub(super) async fn restart(&mut self, context: &Context, probe: &Scenario) -> Result<(), String> {
-        let Server::Started(process) = self else { return Err("the server died, and margay cannot restart it".into()) };
+        let Peer::Started(process) = self else { return Err("the server died, and margay cannot restart it".into()) };
         process.restart().await.map_err(|error| error.to_string())?;
         self.reach(context, probe).await
     }
 
     pub async fn stop(self) {
-        if let Server::Started(mut process) = self {
+        if let Peer::Started(mut process) = self {
             process.stop().await;
         }
     }

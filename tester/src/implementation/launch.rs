@@ -1,0 +1,131 @@
+//! A program that margay runs, and that cannot outlive it.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::path::{Path, PathBuf};
+use std::process::{ExitStatus, Stdio};
+use std::time::Duration;
+
+use minijinja::syntax::SyntaxConfig;
+use minijinja::{Environment, UndefinedBehavior};
+use tokio::process::{Child, Command};
+
+use super::{Implementation, ImplementationError};
+
+/// Leads the program's process group, and kills the group when its input ends: when margay closes it, or dies in any
+/// way at all.
+const WATCHDOG: &str = "read -r _; kill -KILL 0";
+/// How much of the end of the log is read.
+const LOG_TAIL: u64 = 2_000;
+
+pub(super) type Placeholders = BTreeMap<&'static str, String>;
+
+/// Dropping it kills the program.
+pub struct Running {
+    watchdog: Child,
+    child: Child,
+    log: PathBuf,
+    /// The program's input does not end while this is open.
+    _input: io::PipeWriter,
+}
+
+impl Implementation {
+    /// Starts the program, which writes to a log in the folder `scratch`. `unpacked` holds the built-in files.
+    pub(super) fn launch(
+        &self,
+        mut values: Placeholders,
+        scratch: &Path,
+        unpacked: &Path,
+    ) -> Result<Running, ImplementationError> {
+        values.extend([
+            ("scratch", scratch.display().to_string()),
+            ("variant", self.variant.clone()),
+            ("here", self.folder.as_deref().unwrap_or(unpacked).display().to_string()),
+            ("margay", std::env::current_exe().unwrap_or_else(|_| "margay".into()).display().to_string()),
+            ("path", std::env::var("PATH").unwrap_or_default()),
+        ]);
+        let (mut command, input) = self.command(&values)?;
+        let cannot = |error| ImplementationError::Start(self.name.clone(), error);
+        let log = scratch.join("log");
+        let output = File::create(&log).map_err(cannot)?;
+        let (stdin, mut _input) = io::pipe().map_err(cannot)?;
+        _input.write_all(input.as_bytes()).map_err(cannot)?;
+
+        let mut watchdog = Command::new("/bin/sh");
+        watchdog.args(["-c", WATCHDOG]).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
+        let watchdog = watchdog.process_group(0).spawn().map_err(cannot)?;
+        command.process_group(watchdog.id().unwrap_or(0) as i32).stdin(stdin);
+        let child = command.stdout(output.try_clone().map_err(cannot)?).stderr(output).spawn();
+        let child = child.map_err(|error| match error.kind() {
+            io::ErrorKind::NotFound => ImplementationError::Missing {
+                name: self.name.clone(),
+                program: command.as_std().get_program().to_string_lossy().into_owned(),
+                install: self.install_hint(),
+            },
+            _ => cannot(error),
+        })?;
+        Ok(Running { watchdog, child, log, _input })
+    }
+
+    /// The command and its input. Each argument is filled in by itself, and no shell sees it.
+    fn command(&self, values: &Placeholders) -> Result<(Command, String), ImplementationError> {
+        let mut templates = Environment::empty();
+        templates.set_undefined_behavior(UndefinedBehavior::Strict);
+        templates.set_syntax(SyntaxConfig::builder().keep_trailing_newline(true).build().unwrap_or_default());
+        let fill = |text: &String| {
+            templates.render_str(text, minijinja::Value::from_pairs(values.clone())).map_err(|error| {
+                let known = values.keys().copied().collect::<Vec<_>>().join(", ");
+                let cause = format!("`{text}`: {}; the placeholders are {known}", error.kind());
+                ImplementationError::Description(self.name.clone(), cause)
+            })
+        };
+        let words = self.program.command.iter().map(fill).collect::<Result<Vec<_>, _>>()?;
+        let mut command = Command::new(&words[0]);
+        let wanted =
+            words.iter().zip(&self.program.command).filter(|(word, template)| !word.is_empty() || template.is_empty());
+        command.args(wanted.skip(1).map(|(word, _)| word));
+        for (variable, value) in &self.program.environment {
+            command.env(variable, fill(value)?);
+        }
+        Ok((command, self.program.input.clone()))
+    }
+}
+
+impl Running {
+    pub fn status(&mut self) -> Option<ExitStatus> {
+        self.child.try_wait().ok()?
+    }
+
+    /// How the program ended, with the last line that it wrote, if it has ended.
+    pub fn exit(&mut self) -> Option<String> {
+        let status = self.status()?;
+        Some(format!("ended with {status}{}", self.last_words(1)))
+    }
+
+    pub async fn wait_for_exit(&mut self, limit: Duration) -> Option<String> {
+        tokio::time::timeout(limit, self.child.wait()).await.ok()?.ok()?;
+        self.exit()
+    }
+
+    /// A clause with so many of the last lines that it wrote, or nothing.
+    pub fn last_words(&self, lines: usize) -> String {
+        let tail = self.tail().unwrap_or_default();
+        let all = Vec::from_iter(tail.lines().map(str::trim).filter(|line| !line.is_empty()));
+        let last = Vec::from_iter(all[all.len().saturating_sub(lines)..].iter().map(|line| format!("{line:.300}")));
+        if last.is_empty() { String::new() } else { format!(", after writing \"{}\"", last.join(" / ")) }
+    }
+
+    fn tail(&self) -> io::Result<String> {
+        let (mut log, mut tail) = (File::open(&self.log)?, Vec::new());
+        log.seek(SeekFrom::Start(log.metadata()?.len().saturating_sub(LOG_TAIL)))?;
+        log.take(LOG_TAIL).read_to_end(&mut tail)?;
+        Ok(String::from_utf8_lossy(&tail).into_owned())
+    }
+
+    pub async fn stop(mut self) {
+        // Waiting closes the watchdog's input. The kill is for a program that left the group.
+        let _ = self.watchdog.wait().await;
+        let _ = self.child.kill().await;
+    }
+}

@@ -1,0 +1,57 @@
+//! How a connection's datagrams travel, whichever side margay plays.
+
+use std::io;
+
+use margay_shims::link::{Arrival, Link};
+use margay_shims::{Datagram, Shim};
+
+use super::context::Context;
+use super::session::Halt;
+use super::visit::Visit;
+
+pub(super) enum Way<'c> {
+    ToServer(Link),
+    FromClient(Box<Visit<'c>>),
+}
+
+impl<'c> Way<'c> {
+    pub async fn open(context: &'c Context, case: &'c str, shim: &mut dyn Shim) -> Result<Way<'c>, Halt> {
+        Ok(match &context.clients {
+            Some(clients) => Way::FromClient(Visit::begin(clients, case, shim).await?.into()),
+            None => Way::ToServer(context.connect()?),
+        })
+    }
+
+    pub async fn send(&mut self, datagram: &Datagram, shim: &dyn Shim) -> io::Result<()> {
+        match self {
+            Way::ToServer(link) => link.send(datagram, shim.preferred_addresses()).await,
+            Way::FromClient(visit) => visit.listener.send(datagram).await,
+        }
+    }
+
+    pub fn try_receive(&mut self, shim: &dyn Shim) -> io::Result<Option<Arrival>> {
+        match self {
+            Way::ToServer(link) => link.try_receive(),
+            Way::FromClient(visit) => visit.listener.try_receive(shim),
+        }
+    }
+
+    pub async fn readable(&self) -> io::Result<()> {
+        match self {
+            Way::ToServer(link) => link.readable().await?,
+            Way::FromClient(visit) => visit.listener.readable().await,
+        }
+        Ok(())
+    }
+
+    /// How a client that margay started has ended, if it has.
+    pub fn departure(&mut self) -> Option<Halt> {
+        if let Way::FromClient(visit) = self { visit.departure() } else { None }
+    }
+
+    pub async fn end(self) {
+        if let Way::FromClient(visit) = self {
+            visit.end().await;
+        }
+    }
+}
