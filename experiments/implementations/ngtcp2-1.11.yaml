@@ -1,4 +1,4 @@
-description: ngtcp2 1.11's example server, on GnuTLS (h3)
+description: ngtcp2 1.11's example server and client, on GnuTLS (h3)
 server:
   install: run experiments/install ngtcp2-1.11 in margay's source, or link Debian 13's gtlsserver as gtlsserver-1.11
   variants: [plain, retry, preferred]
@@ -15,3 +15,20 @@ server:
     - "{{port}}"
     - "{{key}}"
     - "{{cert}}"
+client:
+  install: run experiments/install ngtcp2-1.11 in margay's source, or link Debian 13's gtlsclient as gtlsclient-1.11
+  variants: [plain, migrate]
+  command:
+    - gtlsclient-1.11
+    - --quiet
+    - --exit-on-all-streams-close
+    - --version=v1
+    - --preferred-versions=v2,v1
+    - --available-versions=v2,v1
+    - "--session-file={{scratch}}/session"
+    - "--tp-file={{scratch}}/transport-parameters"
+    - "--token-file={{scratch}}/token"
+    - "{% if variant == 'migrate' %}--change-local-addr=100ms{% endif %}"
+    - "{{host}}"
+    - "{{port}}"
+    - "{{url}}"

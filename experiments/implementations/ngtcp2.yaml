@@ -1,4 +1,4 @@
-description: ngtcp2's example server, on GnuTLS (h3)
+description: ngtcp2's example server and client, on GnuTLS (h3)
 server:
   install: apt install ngtcp2-server, or run experiments/install ngtcp2 in margay's source
   variants: [plain, retry, preferred]
@@ -16,3 +16,19 @@ server:
   environment:
     # Debian puts it outside an ordinary user's path.
     PATH: "{{path}}:/usr/sbin"
+client:
+  install: apt install ngtcp2-client, or run experiments/install ngtcp2 in margay's source
+  variants: [plain, migrate]
+  command:
+    - gtlsclient
+    - --quiet
+    - --exit-on-all-streams-close
+    # No version 2 is offered, since this release knows only a draft of it, under another number.
+    - --handshake-timeout=30s
+    - "--session-file={{scratch}}/session"
+    - "--tp-file={{scratch}}/transport-parameters"
+    - "--token-file={{scratch}}/token"
+    - "{% if variant == 'migrate' %}--change-local-addr=100ms{% endif %}"
+    - "{{host}}"
+    - "{{port}}"
+    - "{{url}}"
