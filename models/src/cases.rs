@@ -20,7 +20,7 @@ impl Model {
 
     /// The cases that no scenario spells out.
     pub fn derived_cases(&self, tester: Side) -> Vec<Scenario> {
-        let (mut cases, written) = (Vec::new(), FxHashSet::from_iter(self.scenarios_for(tester).map(|case| &*case.name)));
+        let (mut cases, written) = (Vec::new(), FxHashSet::from_iter(self.written_for(tester).map(|case| &*case.name)));
         for (id, rule) in (0..).map(RuleId).zip(&self.rules) {
             // Where the receiver may do as it likes, no answer could fail.
             if rule.duty.as_ref().is_none_or(|duty| duty.strength == Strength::May) {
@@ -67,8 +67,13 @@ impl Model {
         })
     }
 
+    /// The scenarios that take the place of derived cases. What needs one against a server needs one against a client.
+    fn written_for(&self, tester: Side) -> impl Iterator<Item = &Scenario> {
+        self.scenarios.iter().filter(move |scenario| scenario.against.suits(tester) || tester == Side::Server)
+    }
+
     fn has_scenario(&self, id: RuleId, event: EventId, tester: Side) -> bool {
-        self.scenarios_for(tester).filter_map(|scenario| scenario.steps.last()).any(|step| match &step.kind {
+        self.written_for(tester).filter_map(|scenario| scenario.steps.last()).any(|step| match &step.kind {
             StepKind::Break { rule, pattern } => *rule == id && pattern.event == event,
             StepKind::BreakBy { rule, .. } => *rule == id,
             _ => false,
@@ -83,6 +88,14 @@ impl Model {
             kind: StepKind::Break { rule: id, pattern: Pattern { event, pins: reach.pattern.pins.clone() } },
         };
         let steps = reach.steps.iter().cloned().chain([last]).collect();
-        Scenario { name, doc: String::new(), span: rule.span, perilous: false, against: Against::only(tester.other()), cites: Vec::new(), steps }
+        Scenario {
+            name,
+            doc: String::new(),
+            span: rule.span,
+            perilous: false,
+            against: Against::only(tester.other()),
+            cites: Vec::new(),
+            steps,
+        }
     }
 }

@@ -22,6 +22,8 @@ pub struct Listener {
     on_preferred: Option<SocketAddr>,
     /// The addresses of the connection before.
     former: Vec<SocketAddr>,
+    /// What tells this connection apart, and each that was accepted.
+    name: Vec<u8>,
     accepted: HashSet<Vec<u8>>,
     /// Datagrams that open later connections, and those that are to be read again.
     early: Vec<Arrival>,
@@ -31,8 +33,8 @@ pub struct Listener {
 impl Listener {
     pub fn bind(address: SocketAddr) -> io::Result<Listener> {
         let sockets = [Udp::open(address, None)?, Udp::open((address.ip(), 0).into(), None)?];
-        let (paths, former, accepted, early, unread) = Default::default();
-        Ok(Listener { sockets, paths, on_preferred: None, former, accepted, early, unread })
+        let (paths, former, name, accepted, early, unread) = Default::default();
+        Ok(Listener { sockets, paths, on_preferred: None, former, name, accepted, early, unread })
     }
 
     pub fn addresses(&self) -> io::Result<[SocketAddr; 2]> {
@@ -43,7 +45,8 @@ impl Listener {
     pub fn try_accept(&mut self, shim: &dyn Shim) -> io::Result<bool> {
         self.unread.extend(self.early.drain(..));
         while let Some(arrival) = self.next()? {
-            if shim.opening(&arrival.datagram).is_some_and(|name| self.remember(name)) {
+            if let Some(name) = shim.opening(&arrival.datagram).filter(|name| self.remember(name.clone())) {
+                self.name = name;
                 self.former = std::mem::replace(&mut self.paths, vec![arrival.source]);
                 self.on_preferred = None;
                 self.unread.push_front(arrival);
@@ -65,7 +68,7 @@ impl Listener {
     pub fn try_receive(&mut self, shim: &dyn Shim) -> io::Result<Option<Arrival>> {
         while let Some(mut arrival) = self.next()? {
             let known = self.paths.iter().position(|address| *address == arrival.source);
-            if shim.opening(&arrival.datagram).is_some() {
+            if shim.opening(&arrival.datagram).is_some_and(|name| name != self.name) {
                 self.early.extend((self.early.len() < MAX_EARLY).then_some(arrival));
                 continue;
             } else if arrival.datagram.route.path == PREFERRED {

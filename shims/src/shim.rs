@@ -50,7 +50,7 @@ pub trait Shim: Send {
         &[]
     }
 
-    /// For a server: if the datagram opens a connection other than this one, what tells that connection apart.
+    /// For a server: if the datagram opens a connection, what tells that connection apart.
     fn opening(&self, _datagram: &Datagram) -> Option<Vec<u8>> {
         None
     }

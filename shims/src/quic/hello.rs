@@ -73,7 +73,9 @@ impl Edits {
         let mut bytes = Vec::new();
         if *self != Edits::default() {
             bytes.extend(MARKER);
-            let flags = [self.offers_tls13, self.offers_older_tls, self.only_suite, self.names_none, self.names_reserved].map(u64::from);
+            let flags =
+                [self.offers_tls13, self.offers_older_tls, self.only_suite, self.names_none, self.names_reserved]
+                    .map(u64::from);
             let numbers = [self.session_id_size, self.first_suite, self.padding, self.parameters_in];
             flags.into_iter().chain(numbers).for_each(|value| bytes.varint(value));
         }

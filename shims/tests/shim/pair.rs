@@ -40,7 +40,8 @@ impl End {
             discredited: Vec::new(),
             identity,
         };
-        let mut end = End { side, endpoint: Endpoint::new(settings.into()), observer: Observer::new(model, Some(side)) };
+        let mut end =
+            End { side, endpoint: Endpoint::new(settings.into()), observer: Observer::new(model, Some(side)) };
         end.be_ready();
         end
     }

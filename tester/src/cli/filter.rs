@@ -45,4 +45,3 @@ pub fn hint<'a>(word: &str, known: impl Iterator<Item = &'a str>) -> String {
     nearest(word, known)
         .map_or_else(|| "`margay list` shows the names".into(), |name| format!("did you mean `{name}`?"))
 }
-

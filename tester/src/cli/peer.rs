@@ -86,7 +86,8 @@ impl Setup {
         let [address, _] = listener.addresses().map_err(cannot)?;
         let say = |line: String| drop(writeln!(anstream::stderr(), "{line}"));
         if self.greeting.identity.is_none() {
-            let (authority, file) = (authority(&arguments.sni.clone().unwrap_or(address.ip().to_string()))?, arguments.out.join("ca.pem"));
+            let (authority, file) =
+                (authority(&arguments.sni.clone().unwrap_or(address.ip().to_string()))?, arguments.out.join("ca.pem"));
             std::fs::write(&file, &authority.pem)?;
             say(format!("The client has to trust {}, or the key whose SHA-256 is {}", file.display(), authority.pin));
             self.greeting.identity = Some(authority.identity);
@@ -110,5 +111,8 @@ fn implementation(arguments: &Run, model: &Model) -> Result<Implementation, Fail
     let (side, protocol) = (arguments.tester().other(), &model.protocol);
     let how = if side == Side::Server { "HOST:PORT" } else { "a command after --" };
     let nothing = || Failure::Usage(format!("margay has no {side} for `{protocol}`; give {how} or --iut"));
-    Ok(Implementation::find(arguments.iut.as_deref().or(Implementation::embedded(protocol)).ok_or_else(nothing)?, side)?)
+    Ok(Implementation::find(
+        arguments.iut.as_deref().or(Implementation::embedded(protocol)).ok_or_else(nothing)?,
+        side,
+    )?)
 }

@@ -39,7 +39,9 @@ pub fn test(arguments: &Test) -> Result<u8, Failure> {
 
 pub fn explore(Explore { test: arguments, time }: &Explore) -> Result<u8, Failure> {
     let model = load(&arguments.run, Source::read_all(&arguments.run.model.paths)?)?;
-    let walks = Vec::from_iter(model.scenarios_for(arguments.run.tester()).filter(|case| case.has_walk() && !case.perilous).cloned());
+    let walks = Vec::from_iter(
+        model.scenarios_for(arguments.run.tester()).filter(|case| case.has_walk() && !case.perilous).cloned(),
+    );
     if walks.is_empty() {
         return Err(Failure::Usage("the model has no scenario with a `walk`, which would say what to explore".into()));
     }
@@ -72,7 +74,8 @@ pub fn replay(arguments: &Replay) -> Result<u8, Failure> {
 
 /// Files that name no protocol are about that of the implementation.
 fn load(arguments: &Run, sources: Vec<Source>) -> Result<Arc<Model>, Failure> {
-    let implementation = arguments.iut.as_deref().map(|name| Implementation::find(name, arguments.tester().other())).transpose()?;
+    let implementation =
+        arguments.iut.as_deref().map(|name| Implementation::find(name, arguments.tester().other())).transpose()?;
     let protocol = implementation.as_ref().map_or(DEFAULT_PROTOCOL, |found| &found.protocol);
     let model = Arc::new(Model::load_or(protocol, sources)?);
     // Freeing it piece by piece would only delay the exit.
@@ -109,7 +112,11 @@ async fn run(arguments: &Run, model: Arc<Model>, cases: &[Scenario], job: Job) -
     bar.finish_and_clear();
     peer.stop().await;
     let results = tested?;
-    Ok(Results { implementation, target: address.map_or(results.target.clone(), |address| address.to_string()), ..results })
+    Ok(Results {
+        implementation,
+        target: address.map_or(results.target.clone(), |address| address.to_string()),
+        ..results
+    })
 }
 
 /// Drawn on a terminal only.
@@ -149,10 +156,9 @@ fn conclude(arguments: &Run, mut results: Results) -> Result<u8, Failure> {
     saved?;
     match results.error {
         // Servers name the cause in many ways, so any refusal shows what was offered.
-        Some(error) if error.contains("closed with TLS_") && results.side == Side::Server => Err(Failure::Untested(format!(
-            "{error}; margay offered the ALPN {} (see --alpn and --sni)",
-            arguments.alpn.join(", ")
-        ))),
+        Some(error) if error.contains("closed with TLS_") && results.side == Side::Server => Err(Failure::Untested(
+            format!("{error}; margay offered the ALPN {} (see --alpn and --sni)", arguments.alpn.join(", ")),
+        )),
         Some(error) if error.contains("closed with TLS_") => Err(Failure::Untested(format!(
             "{error}; the client has to trust {{{{ca}}}}, or the --cert of --listen, and to offer the ALPN {}",
             arguments.alpn.join(" or ")

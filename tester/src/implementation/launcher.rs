@@ -20,7 +20,11 @@ pub struct Launcher {
 
 impl Launcher {
     /// `path` is what the client is to request.
-    pub fn new(implementation: Implementation, authority: &Authority, path: &str) -> Result<Launcher, ImplementationError> {
+    pub fn new(
+        implementation: Implementation,
+        authority: &Authority,
+        path: &str,
+    ) -> Result<Launcher, ImplementationError> {
         let cannot = |error| ImplementationError::Start(implementation.name.clone(), error);
         let folder = implementation.unpack().map_err(cannot)?;
         std::fs::write(folder.path().join("ca.pem"), &authority.pem).map_err(cannot)?;
@@ -43,7 +47,8 @@ impl Launcher {
 
     /// A folder for the runs of the client in one try of a case.
     pub fn scratch(&self) -> Result<TempDir, ImplementationError> {
-        TempDir::new_in(&self.folder).map_err(|error| ImplementationError::Start(self.implementation.name.clone(), error))
+        TempDir::new_in(&self.folder)
+            .map_err(|error| ImplementationError::Start(self.implementation.name.clone(), error))
     }
 
     pub fn start(&self, server: SocketAddr, scratch: &Path) -> Result<Running, ImplementationError> {

@@ -156,7 +156,13 @@ impl Implementation {
         } else if program.input.len() > MAX_INPUT {
             return Err(wrong(format!("{side}.input is longer than the limit of {MAX_INPUT} bytes")));
         }
-        Ok(Implementation { name: name.into(), folder: folder.map(Path::to_owned), protocol, variant: String::new(), program })
+        Ok(Implementation {
+            name: name.into(),
+            folder: folder.map(Path::to_owned),
+            protocol,
+            variant: String::new(),
+            program,
+        })
     }
 
     /// A client that the command line gives. There is at least one word.

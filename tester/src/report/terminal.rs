@@ -6,8 +6,8 @@ use anstyle::{AnsiColor, Style};
 use margay_models::tree::Citation;
 
 use super::{counted, printable};
-use margay_models::Side;
 use crate::results::{Finding, Results, TraceLine, Verdict};
+use margay_models::Side;
 
 const WIDTH: usize = 100;
 /// How many of a finding's cases are named.

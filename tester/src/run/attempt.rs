@@ -232,7 +232,8 @@ impl<'c> Trial<'c> {
                 Some(Phrase::Content(words)) => words,
                 None => self.context.model[breach.event.kind].name.clone(),
             };
-            let words = ["only what the rule allows".into(), format!("the {} sent {}", self.context.peer(), sent.trim_end())];
+            let words =
+                ["only what the rule allows".into(), format!("the {} sent {}", self.context.peer(), sent.trim_end())];
             let mark = Mark { at: breach.at, note: "breaks the rule", with_sequel: false };
             let subject = if rule.circumstantial { Subject::Seemed(breach.rule) } else { Subject::Sent(breach.rule) };
             let fault = self.fault(&script, name, (subject, verdict_for(rule.strength)), words, mark);
@@ -264,7 +265,8 @@ impl<'c> Trial<'c> {
         let trace = session.trace.excerpt(&mark, &*session.shim, &session.monitor.blobs);
         // A twin that is only a fence, at the very start, has played nothing but what the probe plays.
         let steps = match script.played.is_empty() {
-            true => super::probe_of(&self.context.model, self.context.side).map_or_else(Vec::new, |probe| probe.steps.clone()),
+            true => super::probe_of(&self.context.model, self.context.side)
+                .map_or_else(Vec::new, |probe| probe.steps.clone()),
             false => script.played.clone(),
         };
         let scenario = Scenario { name: name.into(), steps, ..self.case.clone() };

@@ -1,7 +1,7 @@
 //! What the model demands of a peer that was sent something illegal, and whether the peer did it.
 
-use margay_models::{Model, Side};
 use margay_models::tree::{Answers, Duty, RuleId, Strength};
+use margay_models::{Model, Side};
 use margay_shims::{Reply, Response, Uptake};
 
 use super::session::Session;

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use margay_models::{Model, Side};
 use margay_models::tree::{Choices, Expr, Scenario, Step, StepKind, Type};
+use margay_models::{Model, Side};
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
@@ -45,7 +45,8 @@ impl<'a> Explorer<'a> {
         choices.moves.sort_by(|a, b| a.text.cmp(&b.text));
         choices.moves.dedup_by(|a, b| a.text == b.text);
 
-        let opens_like = |steps: &[Step], other: &[Step]| steps.iter().map(|s| &s.text).eq(other.iter().map(|s| &s.text));
+        let opens_like =
+            |steps: &[Step], other: &[Step]| steps.iter().map(|s| &s.text).eq(other.iter().map(|s| &s.text));
         let openings = Vec::from_iter(walks.iter().map(|walk| opening_of(walk)).chain([&probe.steps[..]]));
         let opens_plainly = |steps: &[Step]| openings.iter().any(|opening| opens_like(steps, opening));
         let endings = model.derived_cases(tester).into_iter();

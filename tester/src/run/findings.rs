@@ -110,8 +110,9 @@ impl<'a> Findings<'a> {
 
     pub fn conclude(self) -> (Vec<Finding>, Exercised) {
         let groups = merge_alike(self.groups.into_values()).into_iter();
-        let mut findings: Vec<_> =
-            groups.map(|group| finding(&self.context.model, self.context.peer(), group.fault, Vec::from_iter(group.cases))).collect();
+        let mut findings: Vec<_> = groups
+            .map(|group| finding(&self.context.model, self.context.peer(), group.fault, Vec::from_iter(group.cases)))
+            .collect();
         // One walk may be refused in several ways, and each needs a file of its own.
         let mut uses = BTreeMap::new();
         for saved in findings.iter_mut().filter_map(|finding| finding.scenario.as_mut()) {

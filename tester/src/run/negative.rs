@@ -139,6 +139,12 @@ impl<'c> Trial<'c> {
         };
         let sequel = match followed.await {
             Ok(()) => Sequel::WentOn,
+            // A client has no more use for the connection once its one request has failed.
+            Err(Stop::Halted(Halt::Closed { .. } | Halt::Left { .. }))
+                if demand.right_abort(&script.session.shim.reply()).is_some() =>
+            {
+                Sequel::WentOn
+            }
             Err(Stop::Unanswered(awaited)) => Sequel::Silent(awaited),
             Err(Stop::Halted(Halt::Closed { code, reason })) => Sequel::Closed { code, reason },
             Err(Stop::Halted(Halt::Left { how, crashed: false })) if demand.must_drop() => Sequel::Left(how),
@@ -147,7 +153,10 @@ impl<'c> Trial<'c> {
         self.attempt.met_silence |= matches!(sequel, Sequel::Silent(_));
         let went_on = matches!(sequel, Sequel::WentOn);
         if went_on && !still_breaks && !demand.must_drop() {
-            return Err(trouble(format!("what the {} sent meanwhile may have made the stimulus legal", self.context.peer())));
+            return Err(trouble(format!(
+                "what the {} sent meanwhile may have made the stimulus legal",
+                self.context.peer()
+            )));
         }
 
         let must_serve = went_on && layer_fence.is_some();
@@ -232,7 +241,11 @@ impl<'c> Trial<'c> {
                 script.layer_fence(fence).await?;
                 let Reply { aborts, response } = script.session.shim.reply();
                 if !aborts.is_empty() && response.is_none() {
-                    return Err(Stop::Unmet(format!("the {} {}", self.context.peer(), spell_abort(&self.context.model, &aborts))));
+                    return Err(Stop::Unmet(format!(
+                        "the {} {}",
+                        self.context.peer(),
+                        spell_abort(&self.context.model, &aborts)
+                    )));
                 }
             }
             if bar.must_react {

@@ -324,7 +324,9 @@ impl<'c> Script<'c> {
     }
 
     async fn wait(&mut self, limit: Duration, condition: &Expr) -> Result<bool, Halt> {
-        let holds = |session: &Session| session.monitor.frame(session.context.side).with(&self.locals).holds(condition) == Ok(true);
+        let holds = |session: &Session| {
+            session.monitor.frame(session.context.side).with(&self.locals).holds(condition) == Ok(true)
+        };
         let held = self.session.until(limit, holds).await;
         // What was sent before may be meant to get no answer.
         self.session.first_sent = None;

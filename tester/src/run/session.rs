@@ -160,7 +160,7 @@ impl<'c> Session<'c> {
         let (mut waited, mut last) = (Duration::ZERO, self.now());
         loop {
             // What a client sent before it ended is read first.
-            let departure = self.way.departure();
+            let departure = self.way.departure().await;
             let has_more = self.receive()?;
             self.flush().await?;
             match self.shim.ending() {
@@ -251,7 +251,9 @@ impl<'c> Session<'c> {
             let read = self.now();
             let now = read.saturating_sub(SystemTime::now().duration_since(time).unwrap_or_default());
             self.heard = Some(read);
-            if (self.context.clients.is_none() || self.first_sent.is_some()) && !std::mem::replace(&mut self.answered, true) {
+            if (self.context.clients.is_none() || self.first_sent.is_some())
+                && !std::mem::replace(&mut self.answered, true)
+            {
                 self.note_first_answer(now, read);
             }
             self.shim.receive(&datagram, &mut Io { now, blobs: &mut self.monitor.blobs, events: &mut self.events });
@@ -259,7 +261,10 @@ impl<'c> Session<'c> {
             self.judge(now)?;
             if self.events_judged > MAX_EVENTS || self.bytes_received > MAX_BYTES {
                 let limits = format!("{MAX_EVENTS} events or {} MiB", MAX_BYTES >> 20);
-                return Err(Halt::Trouble(format!("the {} sent more than {limits} on one connection", self.context.peer())));
+                return Err(Halt::Trouble(format!(
+                    "the {} sent more than {limits} on one connection",
+                    self.context.peer()
+                )));
             }
         }
         Ok(true)
@@ -292,7 +297,8 @@ impl<'c> Session<'c> {
             }
             let breaches = if event.from == self.context.side { &mut self.own } else { &mut self.theirs };
             for violation in judgement.violations {
-                let counts = event.from == self.context.side || violation.sure && model[violation.rule].strength != Strength::May;
+                let counts = event.from == self.context.side
+                    || violation.sure && model[violation.rule].strength != Strength::May;
                 if counts && breaches.iter().all(|breach| breach.rule != violation.rule) {
                     breaches.push(Breach {
                         rule: violation.rule,

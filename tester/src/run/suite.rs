@@ -5,8 +5,8 @@ use std::cmp::Reverse;
 use std::sync::Arc;
 use std::time::Duration;
 
-use margay_models::{Model, Side};
 use margay_models::tree::{Scenario, StepKind};
+use margay_models::{Model, Side};
 use tokio::time::Instant;
 
 use super::Peer;
@@ -102,7 +102,8 @@ impl Suite<'_> {
         let (perilous, mut ordinary): (Vec<_>, Vec<_>) = self.cases.iter().partition(|case| case.perilous);
         ordinary.sort_by_cached_key(|case| Reverse(longest_wait(&self.model, case)));
         // The cases count for nothing if no connection can be established. A server's do not wait to learn that.
-        let (probed, ordinary) = (establish(context, self.probe), async { Ok(rounds.run(ordinary, self.options.jobs).await) });
+        let (probed, ordinary) =
+            (establish(context, self.probe), async { Ok(rounds.run(ordinary, self.options.jobs).await) });
         let (probed, outcomes) = match context.side {
             Side::Client => tokio::try_join!(probed, ordinary)?,
             Side::Server => (probed.await?, ordinary.await?),

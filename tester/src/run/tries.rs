@@ -186,7 +186,9 @@ impl Tried {
 
 /// Whether the rule has a control, in which nothing is unusual, and that shows the fault too. It is then no evidence.
 async fn shows_in_control(context: &Context, fault: &Fault) -> bool {
-    let Some(control) = fault.subject.rule().and_then(|rule| context.model.control_of(rule, context.side)) else { return false };
+    let Some(control) = fault.subject.rule().and_then(|rule| context.model.control_of(rule, context.side)) else {
+        return false;
+    };
     let cell = context.controls.borrow_mut().entry(fault.subject).or_default().clone();
     let tried = async || Attempt::run(context, control, Care::Full).await.faults().any(|other| other.is_like(fault));
     *cell.get_or_init(tried).await

@@ -35,6 +35,11 @@ pub(super) struct Visit<'c> {
     program: Option<(Running, TempDir)>,
 }
 
+/// A socket counts as readable only once the runtime has looked, which it does before any sleep ends.
+async fn notice_datagrams() {
+    tokio::time::sleep(Duration::from_millis(1)).await;
+}
+
 impl<'c> Visit<'c> {
     /// Ends when the first datagram has come.
     pub async fn begin(clients: &'c Clients, case: &'c str, shim: &mut dyn Shim) -> Result<Visit<'c>, Halt> {
@@ -56,7 +61,7 @@ impl<'c> Visit<'c> {
         if self.program.is_some() && self.accept(shim, patience).await?.is_none() {
             return Ok(());
         }
-        if self.program.is_some() && self.departure().is_none() {
+        if self.program.is_some() && self.departure().await.is_none() {
             return Err(none());
         }
         self.summon()?;
@@ -84,6 +89,9 @@ impl<'c> Visit<'c> {
                 let how = program.status().map(|status| format!("ended with {status}")).or(late)?;
                 Some(how + &program.last_words(LAST_LINES))
             });
+            if failure.is_some() {
+                notice_datagrams().await;
+            }
             if self.listener.try_accept(shim)? {
                 return Ok(None);
             } else if failure.is_some() {
@@ -94,9 +102,11 @@ impl<'c> Visit<'c> {
     }
 
     /// How the program has ended, if it has. Only a signal makes that a crash.
-    pub fn departure(&mut self) -> Option<Halt> {
+    pub async fn departure(&mut self) -> Option<Halt> {
         let (program, _) = self.program.as_mut()?;
-        Some(Halt::Left { crashed: program.status()?.signal().is_some(), how: program.exit()? })
+        let halt = Halt::Left { crashed: program.status()?.signal().is_some(), how: program.exit()? };
+        notice_datagrams().await;
+        Some(halt)
     }
 
     pub async fn end(self) {

@@ -45,8 +45,8 @@ impl<'c> Way<'c> {
     }
 
     /// How a client that margay started has ended, if it has.
-    pub fn departure(&mut self) -> Option<Halt> {
-        if let Way::FromClient(visit) = self { visit.departure() } else { None }
+    pub async fn departure(&mut self) -> Option<Halt> {
+        if let Way::FromClient(visit) = self { visit.departure().await } else { None }
     }
 
     pub async fn end(self) {

@@ -2,8 +2,8 @@
 
 use std::fmt::Write;
 
-use margay_models::{Model, Side};
 use margay_models::tree::{Citation, Scenario, StepKind, Strength};
+use margay_models::{Model, Side};
 
 use super::fault::{Fault, Subject};
 use crate::report::printable;

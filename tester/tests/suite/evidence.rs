@@ -50,7 +50,8 @@ fn an_unanswered_request_is_a_fault_only_if_the_plainest_is_answered() {
             turn.write(0, fake::OK, true);
         }
     });
-    for (address, verdict) in [(answers_whole_frames, Verdict::Fail), (fake::start_bare(|_| {}), Verdict::Inconclusive)] {
+    for (address, verdict) in [(answers_whole_frames, Verdict::Fail), (fake::start_bare(|_| {}), Verdict::Inconclusive)]
+    {
         let outcome = Workspace::new().run(&format!("test {address} --filter '*.request.backwards'"));
         assert_eq!(outcome.results().cases[0].verdict, verdict);
     }

@@ -156,7 +156,8 @@ impl Endpoint {
         } else {
             form.version = Some(known_version(field(words.long_packet.version))?);
             // Before a server's first packet, the model knows no ID of its own.
-            form.scid = Some(bytes(words.long_packet.scid)).filter(|scid| self.side == Side::Client || !scid.is_empty());
+            form.scid =
+                Some(bytes(words.long_packet.scid)).filter(|scid| self.side == Side::Client || !scid.is_empty());
         }
         if level == Level::Initial {
             let mut token = bytes(words.initial_packet.token);

@@ -178,7 +178,8 @@ impl Endpoint {
             self.answer_hello(None);
         }
         self.feed_tls(None);
-        if std::mem::take(&mut self.progress.has_new_keys) {
+        // What 0-RTT packets hold means nothing before the server's parameters and protocol are out.
+        if (self.side == Side::Client || self.welcome.has_answered) && std::mem::take(&mut self.progress.has_new_keys) {
             self.decoder.reopen(io);
         }
     }

@@ -192,7 +192,7 @@ impl Shim for Endpoint {
     }
 
     fn opening(&self, datagram: &Datagram) -> Option<Vec<u8>> {
-        self.other_opening(&datagram.bytes)
+        self.opened_by(&datagram.bytes)
     }
 
     fn listens_also(&mut self, address: SocketAddr) {
@@ -214,7 +214,9 @@ impl Shim for Endpoint {
             ("settle", []) => self.settle(),
             ("request", []) => self.request()?,
             ("respond", []) => self.respond()?,
-            ("show_certificate", [discredit]) => self.before_hello(action).map(|()| self.show_certificate(*discredit))?,
+            ("show_certificate", [discredit]) => {
+                self.before_hello(action).map(|()| self.show_certificate(*discredit))?
+            }
             ("prefer_address", []) => self.before_hello(action).map(|()| self.prefer_address())?,
             ("together", [frames]) => self.outbox.pack(*frames),
             ("stop" | "resume", [chore]) => self.chores.switch(*chore, action == "resume"),

@@ -42,13 +42,23 @@ impl Parameters {
     }
 
     /// A server also gives the client's first Destination Connection ID, and the source of a Retry that was followed.
-    pub fn encode(&self, scid: &[u8], [original_dcid, retry_scid]: [Option<&[u8]>; 2], version: Version, wide: bool) -> Vec<u8> {
+    pub fn encode(
+        &self,
+        scid: &[u8],
+        [original_dcid, retry_scid]: [Option<&[u8]>; 2],
+        version: Version,
+        wide: bool,
+    ) -> Vec<u8> {
         let integers = INTEGERS.into_iter().map(|(id, number)| {
             let mut value = Vec::new();
             value.varint(number);
             (id, widened(&value, wide.into()))
         });
-        let ids = [(INITIAL_SOURCE_CONNECTION_ID, Some(scid)), (ORIGINAL_DESTINATION_CONNECTION_ID, original_dcid), (RETRY_SOURCE_CONNECTION_ID, retry_scid)];
+        let ids = [
+            (INITIAL_SOURCE_CONNECTION_ID, Some(scid)),
+            (ORIGINAL_DESTINATION_CONNECTION_ID, original_dcid),
+            (RETRY_SOURCE_CONNECTION_ID, retry_scid),
+        ];
         let ids = ids.into_iter().filter_map(|(id, cid)| Some((id, cid?.to_vec())));
         let versions =
             (version != Version::V1).then(|| (VERSION_INFORMATION, (version.number() as u32).to_be_bytes().repeat(2)));

@@ -23,7 +23,9 @@ impl Endpoint {
             || self.awaits_allowance()
             || self.progress.holds_retry()
             || !self.chores.does(Chore::Retransmitting);
-        self.outbox.deadline(self.side == Side::Client && self.awaited_in_handshake().is_some()).filter(|_| !paused && self.ending.is_none())
+        self.outbox
+            .deadline(self.side == Side::Client && self.awaited_in_handshake().is_some())
+            .filter(|_| !paused && self.ending.is_none())
     }
 
     /// Whether a server would go past the amplification limit with another datagram.

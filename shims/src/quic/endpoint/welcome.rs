@@ -19,6 +19,8 @@ pub(super) struct Welcome {
     /// The version and the Destination Connection ID of the client's first Initial.
     original: Option<(u64, Vec<u8>)>,
     has_hello: bool,
+    /// This side has sent its transport parameters.
+    pub has_answered: bool,
     /// A Retry can be followed only as this side's first packet.
     has_spoken: bool,
     /// The Source Connection ID of each Retry, and of the one that a client is to follow.
@@ -43,19 +45,18 @@ impl Welcome {
 /// The version, the Destination Connection ID, the packet and where its number is, if it starts with an Initial.
 fn initial_of(datagram: &[u8]) -> Option<(Version, &[u8], &[u8], usize)> {
     match Header::parse(datagram)? {
-        Header::Long { dcid, kind: LongKind::Protected { version, level: Level::Initial, number_at, end, .. }, .. } => {
-            Some((version, dcid, &datagram[..end], number_at))
-        }
+        Header::Long {
+            dcid, kind: LongKind::Protected { version, level: Level::Initial, number_at, end, .. }, ..
+        } => Some((version, dcid, &datagram[..end], number_at)),
         _ => None,
     }
 }
 
 impl Endpoint {
     /// Only the first Initials of a connection have the keys of their own Destination Connection ID.
-    pub(super) fn other_opening(&self, datagram: &[u8]) -> Option<Vec<u8>> {
+    pub(super) fn opened_by(&self, datagram: &[u8]) -> Option<Vec<u8>> {
         let (version, dcid, packet, number_at) = initial_of(datagram)?;
-        let is_own = self.welcome.original.as_ref().is_some_and(|own| (own.0, &own.1[..]) == (version.number(), dcid));
-        if is_own || dcid == self.scid || self.welcome.retry_ids.iter().any(|id| id == dcid) {
+        if dcid == self.scid || self.welcome.retry_ids.iter().any(|id| id == dcid) {
             return None;
         }
         Keys::initial(version, dcid, Side::Client).open(packet, number_at, Level::Initial, 0)?;
@@ -73,6 +74,8 @@ impl Endpoint {
         let (words, welcome, field) = (&self.words, &mut self.welcome, |index: usize| event.fields[index]);
         if event.kind == words.client_hello.kind {
             welcome.has_hello = true;
+        } else if event.kind == words.parameters_end.kind {
+            welcome.has_answered |= event.from == Side::Server;
         } else if event.kind == words.initial_packet.kind && event.from == Side::Client {
             let dcid = blobs.get(field(words.packet.dcid));
             welcome.original.get_or_insert_with(|| (field(words.long_packet.version), dcid.to_vec()));
