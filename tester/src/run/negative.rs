@@ -111,6 +111,12 @@ impl<'c> Trial<'c> {
         script.prepare(steps).await?;
         let (opened, sent_at) = (script.session.heard.is_some(), script.session.now());
         script.stimulate(last, false).await?;
+        // A server's answer to the ClientHello may have to wait for a second one.
+        let has_broken = |session: &Session| session.own.iter().any(|breach| breach.rule == rule);
+        if self.context.clients.is_some() && !has_broken(&script.session) {
+            let is_out = |session: &Session| has_broken(session) || session.shim.awaiting().is_none();
+            script.session.until(self.context.patience(self.care), is_out).await?;
+        }
         let Some(breach) = script.session.own.iter().find(|breach| breach.rule == rule && breach.sure) else {
             return Err(trouble("what was sent cannot be shown to break the rule here"));
         };

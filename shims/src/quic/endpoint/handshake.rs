@@ -27,6 +27,8 @@ pub(super) struct Progress {
     /// A client has sent a Handshake or a 1-RTT packet.
     pub past_early_data: bool,
     pub confirmed: bool,
+    /// The server's first Handshake packet is the stimulus, whenever it comes to be written.
+    is_stimulus: bool,
     /// They may open packets that have been waiting.
     has_new_keys: bool,
     /// This side's Finished, while it is held back.
@@ -101,7 +103,8 @@ impl Endpoint {
     pub(super) fn hello_in(&mut self, form: Form) {
         if self.side == Side::Server {
             self.progress.goal = self.progress.goal.max(Goal::Hello);
-            self.answer_hello(Some(form));
+            self.progress.is_stimulus |= self.outbox.is_marking();
+            self.answer_hello();
         } else if self.tls.is_none() {
             self.progress.goal = Goal::Hello;
             self.decoder.set_initial_keys(&self.dcid);
@@ -111,11 +114,11 @@ impl Endpoint {
     }
 
     /// A server starts TLS once it has been told to and has all that it needs.
-    fn answer_hello(&mut self, form: Option<Form>) {
+    fn answer_hello(&mut self) {
         if self.tls.is_none() && self.progress.goal > Goal::Nothing && self.welcome.awaited().is_none() {
             let [original, retry] = self.welcome.connection_ids();
             self.start_tls([original.as_deref(), retry.as_deref()]);
-            self.feed_tls(form);
+            self.feed_tls();
         }
     }
 
@@ -175,17 +178,16 @@ impl Endpoint {
 
     pub(super) fn run_tls(&mut self, io: &mut Io) {
         if self.side == Side::Server {
-            self.answer_hello(None);
+            self.answer_hello();
         }
-        self.feed_tls(None);
+        self.feed_tls();
         // What 0-RTT packets hold means nothing before the server's parameters and protocol are out.
         if (self.side == Side::Client || self.welcome.has_answered) && std::mem::take(&mut self.progress.has_new_keys) {
             self.decoder.reopen(io);
         }
     }
 
-    /// A form does as in `send_tls`, for the first packet that is not an Initial.
-    fn feed_tls(&mut self, form: Option<Form>) {
+    fn feed_tls(&mut self) {
         let Some(tls) = &mut self.tls else { return };
         for level in [Level::Initial, Level::Handshake, Level::OneRtt] {
             // After the handshake TLS has only tickets to offer, and nothing it says may stop the connection.
@@ -201,7 +203,7 @@ impl Endpoint {
         }
         let confirms = self.side == Side::Server && tls.is_complete() && !self.progress.confirmed;
         self.install_secrets();
-        self.write_tls(form);
+        self.write_tls(None);
         if confirms {
             self.outbox.push(Draft::reliable(Level::OneRtt, vec![0x1e]));
             self.confirm();
@@ -216,8 +218,7 @@ impl Endpoint {
                 let kept_from = if self.side == Side::Server { last_message(&bytes) } else { 0 };
                 self.progress.held.extend(bytes.drain(kept_from..));
             }
-            let form = first.take_if(|_| self.side == Side::Client || level == Level::Handshake);
-            self.send_tls(level, &bytes, form);
+            self.send_tls(level, &bytes, first.take());
         }
     }
 
@@ -232,6 +233,9 @@ impl Endpoint {
         for draft in frames.into_iter().map(|frame| Draft::reliable(level, frame)) {
             match first.take() {
                 Some(form) => self.outbox.push_watched(Draft { form, ..draft }),
+                None if level == Level::Handshake && std::mem::take(&mut self.progress.is_stimulus) => {
+                    self.outbox.push_stimulus(draft);
+                }
                 None => self.outbox.push(draft),
             }
         }

@@ -78,14 +78,16 @@ impl Outbox {
         draft.leaders.append(&mut self.coalescing.1);
         draft.form.held = self.holding > 0;
         self.holding = self.holding.saturating_sub(1);
-        if self.marking {
-            self.queue.iter_mut().for_each(|earlier| earlier.is_stimulus = false);
-            draft.is_stimulus = true;
-            let (numbers, canaries) = (Vec::new(), Vec::new());
-            let mut again = draft.clone();
-            again.form.held = false;
-            self.stimulus = Some(Stimulus { draft: again, numbers, canaries, uptake: Uptake::Unknown });
-        }
+        if self.marking { self.push_stimulus(draft) } else { self.push(draft) }
+    }
+
+    pub fn push_stimulus(&mut self, mut draft: Draft) {
+        self.queue.iter_mut().for_each(|earlier| earlier.is_stimulus = false);
+        draft.is_stimulus = true;
+        let (numbers, canaries) = (Vec::new(), Vec::new());
+        let mut again = draft.clone();
+        again.form.held = false;
+        self.stimulus = Some(Stimulus { draft: again, numbers, canaries, uptake: Uptake::Unknown });
         self.push(draft);
     }
 
