@@ -1,4 +1,4 @@
-//! The ledger agrees with the model, and leaves open no MUST of the transport that a server can show.
+//! The ledger agrees with the model, and leaves open no MUST that a server can show.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -12,10 +12,6 @@ fn ledger(added: &str) -> (Arc<Model>, Vec<Requirement>) {
     let model = Arc::new(Model::load(vec![Source::new("added.vsm", added)]).unwrap());
     let ledger = requirements(&model).unwrap();
     (model, ledger)
-}
-
-fn is_transport_must(requirement: &&Requirement) -> bool {
-    requirement.level == "MUST" && !["9114", "9204"].contains(&&requirement.id[..4])
 }
 
 #[test]
@@ -41,13 +37,15 @@ fn each_reason_is_given_once_for_a_requirement_that_nothing_checks() {
 }
 
 #[test]
-fn no_must_of_the_transport_is_open_unless_only_a_client_can_show_it() {
+fn no_must_is_open_unless_only_a_client_can_show_it() {
     let (_, ledger) = ledger("");
-    let musts = || ledger.iter().filter(is_transport_must);
+    let musts = || ledger.iter().filter(|entry| entry.level == "MUST");
     let open =
         musts().filter(|entry| entry.status == Status::Open && !REASONS.contains(&format!("{}\tclient", entry.id)));
     assert_eq!(Vec::from_iter(open.map(|entry| entry.id)), [""; 0]);
-    assert!(musts().filter(|entry| !entry.rules.is_empty()).count() >= 260);
+    let ruled = || musts().filter(|entry| !entry.rules.is_empty());
+    let of_http3 = ruled().filter(|entry| ["9114", "9204"].contains(&&entry.id[..4])).count();
+    assert!(ruled().count() >= 400 && of_http3 >= 100);
 }
 
 #[test]

@@ -54,7 +54,7 @@ vocabulary! {
     listed_version { version }
     stray_packet { dcid, size, long_header }
     stateless_reset { token, size, long_header, dcid }
-    retry { dcid, scid, token, tag_valid, version }
+    retry { dcid, scid, token, tag_valid, version, bits }
     protected { level, path, time, ecn, size }
     damaged_packet { level, runt, next_phase }
     packet {

@@ -68,7 +68,7 @@ fn a_missing_program_comes_with_how_to_install_it() {
 fn a_server_that_exits_at_once_is_quoted() {
     let workspace = Workspace::new();
     workspace
-        .write("broken.yaml", "install: make it\nserver:\n  command: [sh, -c, 'echo no such module >&2; exit 4']\n");
+        .write("broken.yaml", "server:\n  install: make it\n  command: [sh, -c, 'echo no such module >&2; exit 4']\n");
     workspace
         .run("test --iut broken.yaml")
         .assert_refused(3, "exit status: 4, after writing \"no such module\"; to install it: make it");

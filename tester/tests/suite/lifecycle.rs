@@ -18,7 +18,7 @@ server:
     - "{{margay}}"
     - "{{host}}:{{port}}"
     - "{{variant}}"
-variants: [functional, flaky]
+  variants: [functional, flaky]
 "#;
 
 fn eventually(what: &str, done: impl Fn() -> bool) {

@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod browsing;
+mod clients;
 mod command;
 mod counterexamples;
 mod evidence;
@@ -11,5 +12,5 @@ mod http3;
 mod ledger;
 mod lifecycle;
 mod minip;
-mod real_servers;
+mod real_stacks;
 mod verdicts;

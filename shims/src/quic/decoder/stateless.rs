@@ -87,6 +87,7 @@ impl Decoder {
                     (w.scid, scid),
                     (w.token, token),
                     (w.tag_valid, valid),
+                    (w.bits, bits & 0x0f),
                     (w.version, version.number()),
                 ];
                 io.events.push(words.event(w.kind, from, fields));

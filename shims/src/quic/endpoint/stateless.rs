@@ -29,8 +29,8 @@ impl Endpoint {
             datagram.extend(list.take(FULL_SIZE.min(size(w.list_size))));
         } else if event.kind == words.retry.kind {
             let (w, version) = (&words.retry, known_version(field(words.retry.version))?);
-            datagram =
-                long_header(FIXED_BIT | type_bits(version, RETRY), version.number(), bytes(w.dcid), bytes(w.scid));
+            let bits = FIXED_BIT | type_bits(version, RETRY) | field(w.bits) as u8 & 0x0f;
+            datagram = long_header(bits, version.number(), bytes(w.dcid), bytes(w.scid));
             datagram.extend(bytes(w.token));
             let mut tag = self.decoder.tag_for_retry(version, &datagram);
             tag[0] ^= u8::from(field(w.tag_valid) == 0);

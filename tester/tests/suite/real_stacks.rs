@@ -1,4 +1,4 @@
-//! The whole suite on real stacks. `expected/` lists each case that fails or warns, and each finding; all were checked
+//! The whole suite on real servers and clients. `expected/` lists each case that fails or warns, and each finding; all were checked
 //! against the RFC and the packets. A line that starts with `?` is a true fault that shows only in some runs.
 //!
 //! Crashes and amplification faults are for a stack's makers to hear first, so they are neither listed nor compared.
@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use std::sync::{Mutex, PoisonError};
 
 use margay::results::{Finding, Verdict};
-use margay_models::Model;
+use margay_models::{Model, Side};
 
 use crate::command::{Embedded, Outcome, ROOT, Workspace};
 
@@ -51,8 +51,10 @@ fn check(workspace: &Workspace, options: &str, lists: &[&str]) -> (Outcome, Vec<
         assert_eq!(&first & &surprises(&outcome, &model, &expected), BTreeSet::new());
     }
     let results = outcome.results();
-    let share = |verdict| results.count(verdict) * 100 / results.cases.len();
-    assert!(results.cases.len() >= 500 && share(Verdict::Inconclusive) < 2 && share(Verdict::Skipped) < 30);
+    let (cases, judged) = (results.cases.len(), results.cases.len() - results.count(Verdict::Skipped));
+    // Some clients exit on an error without a close.
+    let (least, doubtful) = if results.side == Side::Server { (400, 2) } else { (150, 10) };
+    assert!(judged >= least && results.count(Verdict::Inconclusive) * 100 < cases * doubtful);
     assert_eq!(outcome.status, 1);
     let findings = findings(&outcome, &model);
     (outcome, findings)
@@ -60,10 +62,19 @@ fn check(workspace: &Workspace, options: &str, lists: &[&str]) -> (Outcome, Vec<
 
 #[test]
 fn the_embedded_server_is_the_default_and_its_counterexamples_replay() {
+    check_and_replay("", &["quinn", "quinn-h3"]);
+}
+
+#[test]
+fn the_embedded_client_is_the_default_and_its_counterexamples_replay() {
+    check_and_replay("--client", &["clients/quinn"]);
+}
+
+fn check_and_replay(options: &str, lists: &[&str]) {
     let workspace = Workspace::new();
-    for finding in check(&workspace, "", &["quinn", "quinn-h3"]).1 {
+    for finding in check(&workspace, options, lists).1 {
         let file = workspace.path("margay-out").join(finding.counterexample.as_ref().unwrap());
-        let replayed = Workspace::new().run(&format!("replay '{}'", file.display()));
+        let replayed = Workspace::new().run(&format!("replay '{}' {options}", file.display()));
         let mut again = replayed.results().findings.iter();
         assert!(
             again.any(|again| (&again.rule, again.verdict) == (&finding.rule, finding.verdict)),
@@ -87,30 +98,37 @@ fn a_retry_and_ipv6_change_no_verdict() {
 }
 
 macro_rules! known_faults {
-    ($($test:ident: $name:literal, $needs:literal;)*) => {$(
+    ($($test:ident: $options:literal, $list:literal, $needs:literal;)*) => {$(
         #[test]
         #[ignore = $needs]
         fn $test() {
-            check(&Workspace::new(), concat!("--iut ", $name), &[$name]);
+            check(&Workspace::new(), $options, &[$list]);
         }
     )*};
 }
 
 known_faults! {
-    aioquic_has_its_known_faults: "aioquic", "needs aioquic 1.11.0";
-    haproxy_has_its_known_faults: "haproxy", "needs HAProxy 3.0.11";
-    nginx_has_its_known_faults: "nginx", "needs nginx 1.26.3";
-    ngtcp2_0_12_has_its_known_faults: "ngtcp2", "needs gtlsserver from ngtcp2 0.12.1";
-    ngtcp2_1_11_has_its_known_faults: "ngtcp2-1.11", "needs gtlsserver from ngtcp2 1.11.0";
-    picoquic_has_its_known_faults: "picoquic", "needs aiopquic 0.6.1";
-    quic_go_has_its_known_faults: "quic-go", "needs caddy 2.11.2";
+    aioquic_has_its_known_faults: "--iut aioquic", "aioquic", "needs aioquic 1.11.0";
+    haproxy_has_its_known_faults: "--iut haproxy", "haproxy", "needs HAProxy 3.0.11";
+    nginx_has_its_known_faults: "--iut nginx", "nginx", "needs nginx 1.26.3";
+    ngtcp2_0_12_has_its_known_faults: "--iut ngtcp2", "ngtcp2", "needs gtlsserver from ngtcp2 0.12.1";
+    ngtcp2_1_11_has_its_known_faults: "--iut ngtcp2-1.11", "ngtcp2-1.11", "needs gtlsserver from ngtcp2 1.11.0";
+    picoquic_has_its_known_faults: "--iut picoquic", "picoquic", "needs aiopquic 0.6.1";
+    quic_go_has_its_known_faults: "--iut quic-go", "quic-go", "needs caddy 2.11.2";
+    curl_has_its_known_faults: "--client --iut curl", "clients/curl", "needs curl 8.14.1";
+    ngtcp2_0_12s_client_has_its_known_faults: "--client --iut ngtcp2", "clients/ngtcp2", "needs gtlsclient 0.12.1";
+    ngtcp2_1_11s_client_has_its_known_faults: "--client --iut ngtcp2-1.11", "clients/ngtcp2-1.11", "needs gtlsclient 1.11.0";
+    openssl_has_its_known_faults: "--client --iut openssl", "clients/openssl", "needs OpenSSL 3.6";
 }
 
-mod slow_to_build {
+/// To build, or to start so many times.
+mod slow {
     use super::*;
 
     known_faults! {
-        quiche_has_its_known_faults: "quiche", "needs quiche 0.30.0";
-        s2n_quic_has_its_known_faults: "s2n-quic", "needs s2n-quic 1.91.0";
+        quiche_has_its_known_faults: "--iut quiche", "quiche", "needs quiche 0.30.0";
+        s2n_quic_has_its_known_faults: "--iut s2n-quic", "s2n-quic", "needs s2n-quic 1.91.0";
+        aioquics_client_has_its_known_faults: "--client --iut aioquic", "clients/aioquic", "needs aioquic 1.11.0";
+        chromium_has_its_known_faults: "--client --iut chromium", "clients/chromium", "needs Chromium";
     }
 }
