@@ -48,7 +48,7 @@ macro_rules! vocabulary {
 }
 
 vocabulary! {
-    datagram { size, time, path, ecn }
+    datagram { size, time, path, ecn, received }
     unknown_version { version, dcid, scid, datagram_size, bits }
     version_negotiation { dcid, scid, list_size, bits, first }
     listed_version { version }
@@ -161,6 +161,7 @@ const ENUMERATIONS: [(&str, &[&str]); 8] = [
             "opening_control",
             "acknowledging_sections",
             "acknowledging_inserts",
+            "confirming",
         ],
     ),
 ];

@@ -53,7 +53,7 @@ fn the_retry_of_rfc_9001_is_valid_until_a_bit_changes() {
     let seen = decode(&[(Client, vector("client_packet")), (Server, vector("retry_packet")), (Server, changed)]);
     assert_eq!(
         seen.spelt(Server, "retry")[0],
-        r#"retry { dcid: x"", scid: x"f067a5502a4262b5", token: x"746f6b656e", tag_valid: true, version: 1 }"#
+        r#"retry { dcid: x"", scid: x"f067a5502a4262b5", token: x"746f6b656e", tag_valid: true, version: 1, bits: 15 }"#
     );
     assert_eq!(seen.values(Server, "retry", "tag_valid"), [1, 0]);
 }
@@ -184,7 +184,7 @@ fn version_negotiation_and_unknown_versions_are_read_as_rfc_8999_lays_them_out()
     );
     assert_eq!(
         seen.spelt(Server, "version_negotiation"),
-        [r#"version_negotiation { dcid: x"cc", scid: x"aabb", list_size: 8, bits: 21 }"#]
+        [r#"version_negotiation { dcid: x"cc", scid: x"aabb", list_size: 8, first: 1, bits: 21 }"#]
     );
     assert_eq!(seen.values(Server, "listed_version", "version"), [1, 0x6b3343cf]);
 }

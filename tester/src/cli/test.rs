@@ -159,10 +159,15 @@ fn conclude(arguments: &Run, mut results: Results) -> Result<u8, Failure> {
         Some(error) if error.contains("closed with TLS_") && results.side == Side::Server => Err(Failure::Untested(
             format!("{error}; margay offered the ALPN {} (see --alpn and --sni)", arguments.alpn.join(", ")),
         )),
-        Some(error) if error.contains("closed with TLS_") => Err(Failure::Untested(format!(
-            "{error}; the client has to trust {{{{ca}}}}, or the --cert of --listen, and to offer the ALPN {}",
-            arguments.alpn.join(" or ")
-        ))),
+        Some(error)
+            if ["TLS_", "CRYPTO_ERROR"].iter().any(|code| error.contains(&format!("closed with {code}")))
+                && results.side == Side::Client =>
+        {
+            Err(Failure::Untested(format!(
+                "{error}; the client has to trust {{{{ca}}}}, or the --cert of --listen, and to offer the ALPN {}",
+                arguments.alpn.join(" or ")
+            )))
+        }
         Some(error) => Err(Failure::Untested(error)),
         None => Ok(results.exit_status(arguments.strict)),
     }

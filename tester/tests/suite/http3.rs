@@ -97,7 +97,7 @@ fn content_is_held_only_against_a_server_that_waits_for_it() {
         }
     };
     assert_eq!(verdict("content.too_short", answers_at("field_section_end")), Skipped);
-    assert_eq!(verdict("content.too_short", answers_at("h3_end")), Fail);
+    assert_eq!(verdict("content.too_short", answers_at("h3_end")), Warn);
 }
 
 #[test]

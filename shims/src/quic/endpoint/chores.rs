@@ -38,6 +38,7 @@ pub(super) enum Chore {
     OpeningControl,
     AcknowledgingSections,
     AcknowledgingInserts,
+    Confirming,
 }
 
 #[derive(Default)]

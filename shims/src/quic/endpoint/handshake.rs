@@ -205,7 +205,9 @@ impl Endpoint {
         self.install_secrets();
         self.write_tls(None);
         if confirms {
-            self.outbox.push(Draft::reliable(Level::OneRtt, vec![0x1e]));
+            if self.chores.does(Chore::Confirming) {
+                self.outbox.push(Draft::reliable(Level::OneRtt, vec![0x1e]));
+            }
             self.confirm();
         }
     }

@@ -141,6 +141,7 @@ impl Endpoint {
         self.bytes[from as usize] += datagram.bytes.len();
         let mut next = io.events.len();
         self.decoder.datagram(from, datagram, io);
+        io.events[next].fields[self.words.datagram.received] = (from != self.side).into();
         while next < io.events.len() {
             for event in &io.events[next..] {
                 self.follow_handshake(event, io.blobs);

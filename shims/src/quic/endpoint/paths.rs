@@ -43,6 +43,9 @@ impl Endpoint {
         let w = &words.packet;
         let (path, dcid, moves) = (field(w.path) as u8, blobs.get(field(w.dcid)), field(w.probing) == 0);
         if moves && event.from == Side::Client {
+            if self.side == Side::Server {
+                self.dcid = self.dcid_on(path).to_vec();
+            }
             self.paths.route.path = path;
         }
         if event.from == self.side && self.chores.is_peer_id(dcid) {
