@@ -53,7 +53,7 @@ fn table(protocol: &str, name: &str) -> impl Iterator<Item = Vec<&'static str>> 
 /// For the name of another tester's test: the side that it tests and the patterns of the cases that do its job, or why
 /// there are none.
 pub fn counterparts(protocol: &str, name: &str) -> Option<Result<(Side, Vec<&'static str>), &'static str>> {
-    let row = table(protocol, "counterparts").find(|row| row[0] == name)?;
+    let row = table(protocol, "counterparts").find(|row| row[0].split(' ').any(|known| known == name))?;
     let peer = Side::BOTH.into_iter().find(|side| side.to_string() == row[1]);
     Some(peer.map(|peer| (peer, row[2].split(' ').collect())).ok_or(row[2]))
 }

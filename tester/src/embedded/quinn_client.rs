@@ -33,11 +33,15 @@ pub async fn fetch_twice(url: &str, authority: &Path, migrate: bool) -> Fetched<
     let fetched = async {
         fetch(endpoint.connect(server, &host)?.await?, url).await?;
         match endpoint.connect(server, &host)?.into_0rtt() {
-            Ok((connection, accepted)) => match tokio::join!(fetch(connection.clone(), url), accepted) {
-                // quinn has discarded the streams of 0-RTT that was rejected.
-                (Err(_), false) => fetch(connection, url).await,
-                (fetched, _) => fetched,
-            },
+            Ok((connection, accepted)) => {
+                let mut early = Box::pin(fetch(connection.clone(), url));
+                tokio::select! {
+                    biased;
+                    // quinn discards the streams of rejected 0-RTT, and h3 would close on seeing that or on being dropped.
+                    false = accepted => fetch(connection, url).await,
+                    fetched = &mut early => fetched,
+                }
+            }
             Err(connecting) => fetch(connecting.await?, url).await,
         }
     };

@@ -166,7 +166,12 @@ impl<'c> Trial<'c> {
         }
 
         let must_serve = went_on && layer_fence.is_some();
-        let unread = || Stop::Skipped("the server answered early, and need not read the rest of the request".into());
+        let unread = || {
+            Stop::Skipped(match self.context.peer() {
+                Side::Server => "the server answered early, and need not read the rest of the request".into(),
+                Side::Client => "the client did not object, and need not have noticed yet".into(),
+            })
+        };
         let ruling = match must_serve {
             true => demand.rule_on_reply(&script.session.shim.reply()).ok_or_else(unread)?,
             false => demand.rule_on(&sequel, script.session.shim.uptake()),

@@ -80,7 +80,7 @@ fn a_mistake_in_an_implementation_file_names_its_place() {
     workspace.write("a.yaml", "server:\n  comand: [x]\n");
     workspace
         .run("test --iut a.yaml")
-        .assert_refused(2, "unknown field `comand`, expected `command` or `environment` at line 2");
+        .assert_refused(2, "unknown field `comand`, expected one of `install`, `variants`, `command`, `environment`, `input`, `jobs` at line 2");
     workspace.write("a.yaml", "server:\n  command: [x, '{{prot}}']\n");
     workspace.run("test --iut a.yaml").assert_refused(2, "`{{prot}}`: undefined value; the placeholders are");
 }

@@ -106,3 +106,22 @@ fn each_counterpart_of_another_testers_case_exists() {
     let filters = Vec::from_iter(tables.split('`').skip(1).step_by(2).map(|name| format!("--filter {name}")));
     assert!(filters.len() > 60 && listed(&filters.join(" ")).len() > filters.len());
 }
+
+#[test]
+fn each_name_of_panther_ivy_selects_cases_or_says_why_not() {
+    let table = std::fs::read_to_string(format!("{ROOT}/models/quic/ledger/counterparts.tsv")).unwrap();
+    let rows = Vec::from_iter(table.lines().skip(1).map(|line| Vec::from_iter(line.split(['\t', ' ']))));
+    assert_eq!(rows.len(), 107);
+    for (side, flag) in [("server", ""), ("client", "--client")] {
+        let names = rows.iter().filter(|row| row[1..3].contains(&side) && !row[1..3].contains(&"none"));
+        assert!(
+            listed(&String::from_iter(names.map(|row| format!(" --filter {}", row[0])).chain([format!(" {flag}")])))
+                .len()
+                > 40
+        );
+    }
+    assert_eq!(listed("--filter quic_server_test_unkown"), listed("--filter quic_server_test_unknown"));
+    for row in rows.iter().filter(|row| row[1..3].contains(&"none")) {
+        margay(&format!("test --filter {}", row[0])).assert_refused(3, "has no counterpart");
+    }
+}

@@ -121,6 +121,7 @@ impl Decoder {
         ];
         io.events.push(words.event(w.kind, Side::Server, facts.map(|(index, fact)| (index, fact.into()))));
         self.parameters(Side::Server, &extensions, io);
+        self.rejects_early_data = self.at_server && extensions.get(EARLY_DATA).is_none();
 
         self.protocol = Protocol::from_alpn(chosen?);
         let (w, request) = (&words.negotiated, &self.request);

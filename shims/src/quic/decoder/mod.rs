@@ -46,6 +46,9 @@ pub struct Decoder {
     /// Until the server has chosen one, that of the connection before, in which any 0-RTT data is.
     pub(super) protocol: Protocol,
     memory: stateless::Memory,
+    /// Whether the server is the tester, which has one connection only and reads no 0-RTT that it has rejected.
+    pub(super) at_server: bool,
+    pub(super) rejects_early_data: bool,
 }
 
 /// What is known of one side's packets.
@@ -108,13 +111,16 @@ impl Decoder {
             offered_protocols: Vec::new(),
             protocol: Protocol::Other,
             memory: Default::default(),
+            at_server: false,
+            rejects_early_data: false,
         }
     }
 
     /// A decoder for the next connection between the same endpoints.
     pub(super) fn successor(&mut self) -> Decoder {
         let mut next = Decoder::new(self.words.clone(), self.request.clone());
-        (next.memory, next.protocol) = (std::mem::take(&mut self.memory), self.protocol);
+        (next.memory, next.protocol, next.at_server) =
+            (std::mem::take(&mut self.memory), self.protocol, self.at_server);
         next.senders[Side::Client as usize].http3.max_capacity = self.max_table_capacity(Side::Client);
         next
     }
@@ -221,7 +227,7 @@ impl Decoder {
             match &sender.scid {
                 // A server took a repeated Initial for a second connection, or closes without state. Only the close
                 // belongs to this one.
-                Some(first) if first != scid && from == Side::Server => {
+                Some(first) if first != scid && from == Side::Server && !self.at_server => {
                     if !frames::starts_with_close(&opened.bytes[number_at + opened.number_size..]) {
                         return;
                     }
@@ -311,7 +317,9 @@ impl Decoder {
 
         let Setting { from, datagram_size, route, .. } = *setting;
         let place = frames::Place { from, level, number: opened.number, datagram_size, path: route.path };
-        self.frames(payload, &place, io);
+        if level != Level::ZeroRtt || !self.rejects_early_data {
+            self.frames(payload, &place, io);
+        }
         let frames = || io.events[position..].iter().filter(|event| words.is_a(event, words.frame.kind));
         let eliciting = frames().any(|frame| words.elicits(frame));
         let closes = frames().any(|frame| words.is_a(frame, words.close.kind));

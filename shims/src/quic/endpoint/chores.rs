@@ -209,6 +209,9 @@ impl Endpoint {
     fn note_packet(&mut self, packet: &Event) {
         let (w, field) = (&self.words.packet, |index: usize| packet.fields[index]);
         let level = Level::from_value(field(w.level));
+        if level == Level::ZeroRtt && self.decoder.rejects_early_data {
+            return;
+        }
         let space = &mut self.chores.spaces[level.space()];
         if field(w.eliciting) == 1 && self.chores.overlooking > 0 {
             self.chores.overlooking -= 1;

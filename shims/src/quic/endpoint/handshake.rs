@@ -136,7 +136,10 @@ impl Endpoint {
         match self.progress.goal {
             _ if self.side == Side::Server && self.welcome.awaited().is_some() => self.welcome.awaited(),
             Goal::Nothing => None,
-            Goal::Hello if self.side == Side::Server => self.progress.holds_handshake().then_some("a Handshake packet"),
+            // Some TLS stacks that send 0-RTT have no key for Handshake packets until they have the Finished.
+            Goal::Hello if self.side == Side::Server => {
+                (self.progress.holds_handshake() && !self.welcome.early_data).then_some("a Handshake packet")
+            }
             _ if self.progress.holds_retry() || self.progress.given_up => None,
             _ if !self.progress.heard => Some("an answer to the first Initial"),
             _ if !self.tls.as_ref().is_some_and(Tls::is_complete) => Some("the rest of the handshake"),

@@ -90,10 +90,12 @@ fn random_bytes(length: usize) -> Vec<u8> {
 
 impl Endpoint {
     pub fn new(settings: Arc<Settings>) -> Endpoint {
+        let mut decoder = Decoder::new(settings.words.clone(), settings.request.clone());
+        decoder.at_server = settings.side == Side::Server;
         Endpoint {
             words: settings.words.clone(),
             side: settings.side,
-            decoder: Decoder::new(settings.words.clone(), settings.request.clone()),
+            decoder,
             tls: None,
             tickets: None,
             offer: Default::default(),

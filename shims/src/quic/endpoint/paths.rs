@@ -8,6 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::Endpoint;
 use super::chores::Chore;
 use crate::Route;
+use crate::link::PREFERRED;
 use crate::quic::Level;
 
 #[derive(Default)]
@@ -18,6 +19,8 @@ pub(super) struct Paths {
     ids: FxHashMap<u8, Vec<u8>>,
     used: FxHashSet<Vec<u8>>,
     pub preferred: Vec<SocketAddr>,
+    /// A server stays at its first address until then.
+    has_validated_preferred: bool,
 }
 
 impl Endpoint {
@@ -37,12 +40,16 @@ impl Endpoint {
             let v6 = <[u8; 16]>::try_from(blobs.get(field(w.ipv6))).map(|ip| (IpAddr::from(ip), field(w.ipv6_port)));
             self.paths.preferred = v4.into_iter().chain(v6).map(|(ip, port)| (ip, port as u16).into()).collect();
         }
+        if event.kind == words.path_response.kind && event.from == Side::Client {
+            self.paths.has_validated_preferred |= field(words.frame.path) == PREFERRED.into();
+        }
         if !words.is_a(event, words.packet.kind) {
             return;
         }
         let w = &words.packet;
         let (path, dcid, moves) = (field(w.path) as u8, blobs.get(field(w.dcid)), field(w.probing) == 0);
-        if moves && event.from == Side::Client {
+        let may_follow = self.side == Side::Client || path != PREFERRED || self.paths.has_validated_preferred;
+        if moves && event.from == Side::Client && may_follow {
             if self.side == Side::Server {
                 self.dcid = self.dcid_on(path).to_vec();
             }

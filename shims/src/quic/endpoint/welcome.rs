@@ -19,6 +19,7 @@ pub(super) struct Welcome {
     /// The version and the Destination Connection ID of the client's first Initial.
     original: Option<(u64, Vec<u8>)>,
     has_hello: bool,
+    pub early_data: bool,
     /// This side has sent its transport parameters.
     pub has_answered: bool,
     /// A Retry can be followed only as this side's first packet.
@@ -73,7 +74,7 @@ impl Endpoint {
     pub(super) fn follow_welcome(&mut self, event: &Event, blobs: &Blobs) {
         let (words, welcome, field) = (&self.words, &mut self.welcome, |index: usize| event.fields[index]);
         if event.kind == words.client_hello.kind {
-            welcome.has_hello = true;
+            (welcome.has_hello, welcome.early_data) = (true, field(words.client_hello.early_data) == 1);
         } else if event.kind == words.parameters_end.kind {
             welcome.has_answered |= event.from == Side::Server;
         } else if event.kind == words.initial_packet.kind && event.from == Side::Client {
