@@ -48,13 +48,13 @@ macro_rules! vocabulary {
 }
 
 vocabulary! {
-    datagram { size, time, path, ecn }
+    datagram { size, time, path, ecn, received }
     unknown_version { version, dcid, scid, datagram_size, bits }
     version_negotiation { dcid, scid, list_size, bits, first }
     listed_version { version }
     stray_packet { dcid, size, long_header }
     stateless_reset { token, size, long_header, dcid }
-    retry { dcid, scid, token, tag_valid, version }
+    retry { dcid, scid, token, tag_valid, version, bits }
     protected { level, path, time, ecn, size }
     damaged_packet { level, runt, next_phase }
     packet {
@@ -161,6 +161,7 @@ const ENUMERATIONS: [(&str, &[&str]); 8] = [
             "opening_control",
             "acknowledging_sections",
             "acknowledging_inserts",
+            "confirming",
         ],
     ),
 ];
