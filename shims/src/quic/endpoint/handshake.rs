@@ -14,6 +14,7 @@ use crate::{Ending, Io};
 
 /// Leaves room in a full-size datagram for the longest header, with a token of the usual size.
 const CRYPTO_CHUNK: usize = 900;
+pub(super) const HANDSHAKE_DONE: &str = "HANDSHAKE_DONE";
 
 #[derive(Default)]
 pub(super) struct Progress {
@@ -143,7 +144,7 @@ impl Endpoint {
             _ if self.progress.holds_retry() || self.progress.given_up => None,
             _ if !self.progress.heard => Some("an answer to the first Initial"),
             _ if !self.tls.as_ref().is_some_and(Tls::is_complete) => Some("the rest of the handshake"),
-            Goal::Confirmed if !self.progress.confirmed => Some("HANDSHAKE_DONE"),
+            Goal::Confirmed if !self.progress.confirmed => Some(HANDSHAKE_DONE),
             _ => None,
         }
     }

@@ -167,6 +167,10 @@ impl Outbox {
         Some(since + timeout * (1 << self.timeouts.min(3)))
     }
 
+    pub fn has_timed_out_twice(&self) -> bool {
+        self.timeouts >= 2
+    }
+
     pub fn time_out(&mut self, now: Duration) {
         (self.timeouts, self.last_sent) = (self.timeouts + 1, now);
         self.requeue();

@@ -7,6 +7,7 @@ use margay_models::{Blobs, Event, Side};
 use super::Endpoint;
 use super::chores::Chore;
 use super::draft::{Damage, Draft};
+use super::handshake::HANDSHAKE_DONE;
 use crate::quic::header::Packet;
 use crate::quic::{FULL_SIZE, Level};
 use crate::{Datagram, Io, Route};
@@ -39,7 +40,9 @@ impl Endpoint {
             return None;
         }
         if self.retransmission_time().is_some_and(|time| time <= io.now) {
-            if !self.outbox.has_unacknowledged(self.progress.confirmed) {
+            // A server that has the Finished no longer acknowledges it, and may be slow to repeat a HANDSHAKE_DONE.
+            let is_stalled = self.outbox.has_timed_out_twice() && self.awaited_in_handshake() == Some(HANDSHAKE_DONE);
+            if is_stalled || !self.outbox.has_unacknowledged(self.progress.confirmed) {
                 self.probe();
             }
             self.outbox.time_out(io.now);
