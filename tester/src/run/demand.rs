@@ -85,7 +85,9 @@ impl<'m> Demand<'m> {
         let dropped = self.accepted.drop && !reacted;
         let observed = match sequel {
             _ if self.must_drop() && reacted && !self.may_close_with(sequel) => format!("the {peer} {did}"),
-            Sequel::Closed { .. } if self.tester_closed => return Ruling::Dropped("dropped it".into()),
+            Sequel::Closed { .. } | Sequel::Left(_) if self.tester_closed => {
+                return Ruling::Dropped("dropped it".into());
+            }
             Sequel::Closed { code, reason } => {
                 let closed = spell_close(self.model, *code, reason);
                 return match self.may_close_with(sequel) || self.duty.is_none() {

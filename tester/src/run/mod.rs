@@ -20,6 +20,7 @@ mod shrink;
 mod suite;
 mod trace;
 mod tries;
+mod twin;
 mod visit;
 mod way;
 mod wording;

@@ -1,23 +1,19 @@
 //! A negative case: the illegal stimulus on one connection, and its legal twin on another at the same time.
 
-use std::time::Duration;
-
-use margay_models::Side;
 use margay_models::tree::{RuleId, Scenario, Step, StepKind};
-use margay_shims::{Reply, Uptake};
+use margay_models::{Event, Side};
+use margay_shims::Uptake;
 use tokio::sync::oneshot;
 
 use super::attempt::{Attempt, Conclusion, Trial};
 use super::context::{Care, Context};
-use super::demand::{Demand, Ruling, Sequel, spell_abort};
+use super::demand::{Demand, Ruling, Sequel};
 use super::fault::{Fault, Subject, verdict_for};
 use super::script::{Script, Stop, trouble};
 use super::session::{Halt, Session};
 use super::trace::Mark;
+use super::twin::{Bar, Lasted};
 use crate::results::Verdict;
-
-/// A twin outlives the close of its negative case by as long again as that took, but by no more than this.
-const MAX_MARGIN: Duration = Duration::from_millis(200);
 
 /// What came of the illegal half.
 struct Provoked {
@@ -28,23 +24,6 @@ struct Provoked {
     /// Whether a peer that never saw the stimulus, or was in trouble of its own, would have answered alike.
     by_chance: bool,
     bar: Bar,
-}
-
-/// What the twin has to show.
-#[derive(Clone, Copy)]
-struct Bar {
-    /// How long the other connection lived, if the peer closed it.
-    lasted: Option<Lasted>,
-    /// Silence is an answer only from a peer that does react to the twin.
-    must_react: bool,
-    /// The rule's layer reads late, and has not closed the connection. It must then be seen to work on the twin.
-    must_serve: bool,
-}
-
-#[derive(Clone, Copy)]
-struct Lasted {
-    in_all: Duration,
-    after_stimulus: Duration,
 }
 
 pub(super) async fn run(
@@ -63,7 +42,8 @@ pub(super) async fn run(
         let bar = provoked.as_ref().ok().map(|provoked| provoked.bar);
         let _ = tell.send(bar);
         // Once something is neither dropped nor refused as it should be, the model cannot say what may come next.
-        let trusted = bar.is_some_and(|bar| !bar.must_react) && context.model.fence_for(rule).is_none();
+        let drops = context.model[rule].duty.as_ref().is_some_and(|duty| duty.drops);
+        let trusted = bar.is_some() && !drops && context.model.fence_for(rule).is_none();
         illegal.close(script, &case.name, trusted).await;
         provoked.map_err(|stop| illegal.untested(stop))
     };
@@ -122,50 +102,10 @@ impl<'c> Trial<'c> {
         };
         let (event, at) = (breach.event.clone(), breach.at);
         let demand = Demand::new(model, rule, &script.session, opened);
-        let breaks = |session: &Session| session.monitor.assess(&event).is_ok_and(|found| found.broken.contains(&rule));
-
-        let (broke, mut still_breaks) = (breaks(&script.session), true);
-        let layer_fence = model.fence_for(rule);
-        let followed = async {
-            script.fence().await?;
-            still_breaks = !broke || breaks(&script.session);
-            script.complete().await?;
-            if let Some(fence) = layer_fence {
-                return self.await_reply(script, fence, &demand).await;
-            }
-            // Acknowledgments prove that a packet was dropped, or was not. That no close is coming needs time.
-            let proven = match script.session.shim.uptake() {
-                Uptake::PassedOver => matches!(demand.rule_on(&Sequel::WentOn, Uptake::PassedOver), Ruling::Dropped(_)),
-                uptake => uptake == Uptake::Processed && demand.only_drop(),
-            };
-            if !proven {
-                script.survive(self.context.linger(self.care)).await?;
-            }
-            Ok(())
-        };
-        let sequel = match followed.await {
-            Ok(()) => Sequel::WentOn,
-            // A client has no more use for the connection once its one request has failed.
-            Err(Stop::Halted(Halt::Closed { .. } | Halt::Left { .. }))
-                if demand.right_abort(&script.session.shim.reply()).is_some() =>
-            {
-                Sequel::WentOn
-            }
-            Err(Stop::Unanswered(awaited)) => Sequel::Silent(awaited),
-            Err(Stop::Halted(Halt::Closed { code, reason })) => Sequel::Closed { code, reason },
-            Err(Stop::Halted(Halt::Left { how, crashed: false })) if demand.must_drop() => Sequel::Left(how),
-            Err(stop) => return Err(stop),
-        };
-        self.attempt.met_silence |= matches!(sequel, Sequel::Silent(_));
+        let sequel = self.follow(script, rule, &event, &demand).await?;
         let went_on = matches!(sequel, Sequel::WentOn);
-        if went_on && !still_breaks && !demand.must_drop() {
-            return Err(trouble(format!(
-                "what the {} sent meanwhile may have made the stimulus legal",
-                self.context.peer()
-            )));
-        }
 
-        let must_serve = went_on && layer_fence.is_some();
+        let must_serve = went_on && model.fence_for(rule).is_some();
         let unread = || {
             Stop::Skipped(match self.context.peer() {
                 Side::Server => "the server answered early, and need not read the rest of the request".into(),
@@ -205,6 +145,57 @@ impl<'c> Trial<'c> {
         Ok(Provoked { ruling, fault, went_on: went_on && !must_serve, by_chance, bar })
     }
 
+    /// Follows the connection from the event that broke the rule until it is clear what the peer makes of it.
+    async fn follow(
+        &mut self,
+        script: &mut Script<'c>,
+        rule: RuleId,
+        event: &Event,
+        demand: &Demand<'_>,
+    ) -> Result<Sequel, Stop> {
+        let breaks = |session: &Session| session.monitor.assess(event).is_ok_and(|found| found.broken.contains(&rule));
+
+        let (broke, mut still_breaks) = (breaks(&script.session), true);
+        let followed = async {
+            script.fence().await?;
+            still_breaks = !broke || breaks(&script.session);
+            script.complete().await?;
+            if let Some(fence) = self.context.model.fence_for(rule) {
+                return self.await_reply(script, fence, demand).await;
+            }
+            // Acknowledgments prove that a packet was dropped, or was not. That no close is coming needs time.
+            let proven = match script.session.shim.uptake() {
+                Uptake::PassedOver => matches!(demand.rule_on(&Sequel::WentOn, Uptake::PassedOver), Ruling::Dropped(_)),
+                uptake => uptake == Uptake::Processed && demand.only_drop(),
+            };
+            if !proven {
+                script.survive(self.context.linger(self.care)).await?;
+            }
+            Ok(())
+        };
+        let sequel = match followed.await {
+            Ok(()) => Sequel::WentOn,
+            // A client has no more use for the connection once its one request has failed.
+            Err(Stop::Halted(Halt::Closed { .. } | Halt::Left { .. }))
+                if demand.right_abort(&script.session.shim.reply()).is_some() =>
+            {
+                Sequel::WentOn
+            }
+            Err(Stop::Unanswered(awaited)) => Sequel::Silent(awaited),
+            Err(Stop::Halted(Halt::Closed { code, reason })) => Sequel::Closed { code, reason },
+            Err(Stop::Halted(Halt::Left { how, crashed: false })) if demand.must_drop() => Sequel::Left(how),
+            Err(stop) => return Err(stop),
+        };
+        self.attempt.met_silence |= matches!(sequel, Sequel::Silent(_));
+        if matches!(sequel, Sequel::WentOn) && !still_breaks && !demand.must_drop() {
+            return Err(trouble(format!(
+                "what the {} sent meanwhile may have made the stimulus legal",
+                self.context.peer()
+            )));
+        }
+        Ok(sequel)
+    }
+
     /// An acknowledgment shows nothing of a layer that reads late. That it will not object needs its fence, and time.
     async fn await_reply(&self, script: &mut Script<'c>, fence: &Step, demand: &Demand<'_>) -> Result<(), Stop> {
         let is_right = |session: &Session| demand.right_abort(&session.shim.reply()).is_some();
@@ -219,55 +210,5 @@ impl<'c> Trial<'c> {
         script.session.rest();
         script.session.until(self.context.linger(self.care), is_right).await?;
         script.complete().await
-    }
-
-    /// Sends the legal twin, and says what the peer showed of it.
-    async fn twin(
-        &mut self,
-        rule: RuleId,
-        steps: &[Step],
-        last: &Step,
-        told: oneshot::Receiver<Option<Bar>>,
-    ) -> Result<Uptake, Conclusion> {
-        let (mut script, name) = (self.open().await?, format!("{}.twin", self.case.name));
-        let played = async {
-            script.prepare(steps).await?;
-            let sent_at = script.session.now();
-            script.stimulate(last, true).await?;
-            script.fence().await?;
-            script.complete().await?;
-
-            script.session.rest();
-            let bar = tokio::select! {
-                biased;
-                bar = told => bar.ok().flatten(),
-                halted = script.session.until(Duration::MAX, |_| false) => halted.map(|_| None)?,
-            };
-            let Some(bar) = bar else { return Ok(()) };
-            if let Some(Lasted { in_all, after_stimulus }) = bar.lasted {
-                let until = in_all.max(sent_at + after_stimulus) + after_stimulus.min(MAX_MARGIN);
-                script.survive(until.saturating_sub(script.session.now())).await?;
-            }
-            if let Some(fence) = self.context.model.fence_for(rule).filter(|_| bar.must_serve) {
-                script.layer_fence(fence).await?;
-                let Reply { aborts, response } = script.session.shim.reply();
-                if !aborts.is_empty() && response.is_none() {
-                    return Err(Stop::Unmet(format!(
-                        "the {} {}",
-                        self.context.peer(),
-                        spell_abort(&self.context.model, &aborts)
-                    )));
-                }
-            }
-            if bar.must_react {
-                let linger = self.context.linger(self.care);
-                script.session.until(linger, |session| session.shim.uptake() >= Uptake::Answered).await?;
-            }
-            Ok(())
-        };
-        let played = played.await;
-        let verdict = self.legal_end(&script, played, &name).map(|()| script.session.shim.uptake());
-        self.close(script, &name, true).await;
-        verdict
     }
 }
