@@ -85,7 +85,6 @@ pub fn requirements(model: &Arc<Model>) -> Result<Vec<Requirement>, Diagnostic> 
         let (status, reason) = match (&cited, reason) {
             (Some(_), _) => (Status::Checked, None),
             (_, Some(("unobservable", reason))) => (Status::Unobservable, Some(*reason)),
-            (_, Some(("client", _))) => (Status::Open, Some("Only a client under test can show it.")),
             (_, reason) => (Status::Open, reason.map(|(_, reason)| *reason)),
         };
         let [rules, cases] = cited.unwrap_or_default();

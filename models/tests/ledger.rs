@@ -32,7 +32,7 @@ fn each_reason_is_given_once_for_a_requirement_that_nothing_checks() {
     for line in REASONS.lines().filter(|line| !line.starts_with('#')) {
         let [id, kind, reason] = Vec::from_iter(line.split('\t'))[..] else { panic!("{line}") };
         assert!(unchecked.remove(id), "{id} is checked, unknown, or here twice");
-        assert!(kind == "client" || ["unobservable", "open"].contains(&kind) && reason.ends_with('.'), "{line}");
+        assert!(["unobservable", "client", "open"].contains(&kind) && reason.ends_with('.'), "{line}");
     }
 }
 
