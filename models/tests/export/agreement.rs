@@ -102,12 +102,13 @@ fn both_models_agree(format: Format) {
 fn agrees(name: &str, model: &Arc<Model>, format: Format) -> Vec<Trace> {
     let handled = |id: &EventId| model[*id].transitions.iter().any(|t| t.checks.len() + t.updates.len() > 0);
     let kinds: Vec<_> = model.concrete_events().filter(handled).collect();
-    // Among all events, too few of the top layer's would follow each other to reach its rules.
-    let is_top =
-        |id: &EventId| ["h3_", "field_", "qpack_", "negotiated"].iter().any(|start| model[*id].name.starts_with(start));
-    let top = Vec::from_iter(kinds.iter().copied().filter(is_top));
-    let chosen = |seed: u64| if seed.is_multiple_of(5) && !top.is_empty() { &top } else { &kinds };
-    let traces: Vec<_> = (0..TRACES).map(|seed| trace::generate(model, chosen(seed), seed, EVENTS)).collect();
+    let mut traces: Vec<_> = (0..TRACES).map(|seed| trace::generate(model, &kinds, seed, EVENTS)).collect();
+    // Among all events, too few of one machine's would follow each other to reach its rules.
+    for machine in 0..model.machines.len() {
+        let is_its = |id: &EventId| model[*id].transitions.iter().any(|transition| transition.machine.0 == machine);
+        let its = Vec::from_iter(kinds.iter().copied().filter(is_its));
+        traces.extend((!its.is_empty()).then(|| trace::generate(model, &its, machine as u64, EVENTS / 2)));
+    }
 
     let mut files = export(model, format, &[]);
     let (program, bare) = driver::program(&files);

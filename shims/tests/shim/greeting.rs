@@ -82,7 +82,8 @@ fn early_data_is_accepted_with_a_fresh_ticket_only() {
         pair.connect();
         assert_eq!(pair.client.observer.values(Server, "server_hello", "resumed"), [1]);
         assert_eq!(pair.client.observer.values(Server, "encrypted_extensions", "accepts_early_data"), [1 - stale]);
-        assert_eq!(pair.server.observer.values(Client, "data_blocked", "level")[0], 1);
+        // A server does not read what it has rejected, and gets it again in 1-RTT.
+        assert_eq!(pair.server.observer.values(Client, "data_blocked", "level")[0], if stale == 0 { 1 } else { 3 });
     }
 }
 

@@ -63,7 +63,7 @@ fn check(model: &Arc<Model>) -> Result<u8, Failure> {
     let counts = [
         counted(model.machines.len(), "machine"),
         counted(model.rules.len(), "rule"),
-        counted(super::browse::all_cases(&model).len(), "case"),
+        counted(super::browse::all_cases(model).len(), "case"),
         counted(model.examples.len(), "example"),
     ];
     writeln!(anstream::stdout(), "{}: no mistakes in {}", model.protocol, counts.join(", "))?;

@@ -47,7 +47,7 @@ impl<'a> Explorer<'a> {
 
         let opens_like =
             |steps: &[Step], other: &[Step]| steps.iter().map(|s| &s.text).eq(other.iter().map(|s| &s.text));
-        let openings = Vec::from_iter(walks.iter().map(|walk| opening_of(walk)).chain([&probe.steps[..]]));
+        let openings = Vec::from_iter(walks.iter().map(opening_of).chain([&probe.steps[..]]));
         let opens_plainly = |steps: &[Step]| openings.iter().any(|opening| opens_like(steps, opening));
         let endings = model.derived_cases(tester).into_iter();
         let endings = endings.filter_map(|mut case| case.steps.pop().filter(|_| opens_plainly(&case.steps))).collect();

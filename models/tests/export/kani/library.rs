@@ -7,7 +7,7 @@ pub use kani_macros::{ensures, proof_for_contract, requires, unwind};
 
 /// How many runs of a harness must meet the preconditions, and how many may be tried to find them.
 const RUNS: usize = 300;
-const TRIES: usize = 200_000;
+const TRIES: usize = 500_000;
 
 thread_local!(static SEED: Cell<u64> = const { Cell::new(1) });
 // A harness with many values seldom meets its preconditions if any of them may be huge.
