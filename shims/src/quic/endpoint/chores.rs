@@ -262,7 +262,10 @@ impl Endpoint {
             self.outbox.echoed(blobs.get(field(words.path_response.data)));
         } else if kind == words.path_challenge.kind && self.chores.does(Chore::AnsweringChallenges) {
             let mut draft = Draft::once(Level::OneRtt, [&[0x1b], blobs.get(field(words.path_challenge.data))].concat());
-            (draft.form.datagram_size, draft.form.path) = (Some(FULL_SIZE), Some(field(words.frame.path) as u8));
+            let path = field(words.frame.path) as u8;
+            (draft.form.datagram_size, draft.form.path) = (Some(FULL_SIZE), Some(path));
+            // A client that has moved soon stops listening to the first address.
+            draft.form.canary = self.must_validate(path);
             self.react(draft);
         } else if kind == words.stop_sending.kind && self.chores.does(Chore::ResettingStreams) {
             let id = field(words.stop_sending.id);
