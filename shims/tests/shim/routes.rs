@@ -130,3 +130,16 @@ fn an_address_that_the_peer_must_see_needs_a_direct_link() {
         }
     });
 }
+
+#[test]
+fn a_server_validates_the_path_from_its_preferred_address_and_then_follows_the_client_there() {
+    let mut pair = Pair::established();
+    for (frame, expected) in [("path_challenge", 0), ("ping", PREFERRED)] {
+        pair.client.send(frame, &[("path", Int(PREFERRED.into()))]);
+        pair.run();
+        assert_eq!(pair.client.observer.values(Server, "path_challenge", "path"), [PREFERRED.into()]);
+        pair.server.send("ping", &[]);
+        pair.run();
+        assert_eq!(pair.client.observer.values(Server, "ping", "path").last(), Some(&expected.into()));
+    }
+}
