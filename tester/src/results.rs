@@ -12,7 +12,7 @@ pub struct Results {
     pub format: u32,
     pub margay: String,
     pub model_hash: String,
-    /// The side that was tested: `server` or `client`.
+    /// The side that was tested: `server` or `client`. In a capture both are, and each finding names its own.
     pub side: Side,
     /// The server's address. It is empty where margay started a client, which has a port for each case.
     pub target: String,
@@ -26,9 +26,52 @@ pub struct Results {
     pub frames: u64,
     /// Why nothing could be tested, if so.
     pub error: Option<String>,
+    /// The run was stopped, so the cases that had no verdict yet are inconclusive.
+    pub interrupted: bool,
+    /// Whether `target` names a recording. Its cases are the rules that were judged.
+    pub capture: bool,
+    /// What could not be judged, a sentence each.
+    pub notes: Vec<String>,
+    pub timings: Timings,
     pub cases: Vec<CaseResult>,
     pub findings: Vec<Finding>,
     pub exercised: Exercised,
+    /// The evidence that findings and cases name, until it is written out.
+    #[serde(skip)]
+    pub attachments: Vec<Attachment>,
+}
+
+/// Each is absent where the run could not measure it.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Timings {
+    pub handshake_ms: Option<f64>,
+    pub round_trip_ms: Option<f64>,
+    pub throughput: Option<Throughput>,
+    /// Of an implementation that margay started.
+    pub cpu_seconds: Option<f64>,
+    pub peak_memory_bytes: Option<u64>,
+}
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct Throughput {
+    pub bytes: u64,
+    pub seconds: f64,
+}
+
+/// Paths from the folder of `results.json`.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Evidence {
+    pub pcapng: Option<String>,
+    pub qlog: Option<String>,
+    /// What the implementation printed.
+    pub log: Option<String>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Attachment {
+    /// From the folder of `results.json`.
+    pub path: String,
+    pub bytes: Vec<u8>,
 }
 
 /// What the run really put to the test, by name and by id.
@@ -66,6 +109,9 @@ pub struct CaseResult {
     pub tries: usize,
     /// From the start of its first try to the end of its last.
     pub seconds: f64,
+    /// If the trace of every case is kept.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub evidence: Vec<Evidence>,
 }
 
 /// One fault, however many cases showed it.
@@ -84,6 +130,9 @@ pub struct Finding {
     /// The cases that showed it.
     pub cases: Vec<String>,
     pub trace: Vec<TraceLine>,
+    /// The reason in the peer's close, as it came.
+    pub close_reason: Option<String>,
+    pub evidence: Evidence,
     /// A path from the folder of `results.json`; in a replay, the file that was replayed.
     pub counterexample: Option<String>,
     /// The counterexample's text, until it is written out.

@@ -67,7 +67,7 @@ impl Line {
     /// The shortest line for a field that takes neither the dynamic table nor Huffman coding.
     pub fn plain(name: &str, value: &[u8]) -> Line {
         let whole = STATIC_TABLE.iter().position(|entry| entry.0 == name && entry.1.as_bytes() == value);
-        let index = whole.or(STATIC_TABLE.iter().position(|entry| entry.0 == name));
+        let index = whole.or_else(|| STATIC_TABLE.iter().position(|entry| entry.0 == name));
         let source = index.map_or(Source::Literal, |index| Source::Static(index as u64));
         Line { source, indexed: whole.is_some(), name: name.into(), value: value.into(), ..Line::default() }
     }

@@ -9,6 +9,8 @@ use clap::{Args, Parser, Subcommand};
 use margay::embedded::ping_pong::Variant;
 use margay_models::Side;
 
+use super::output::Output;
+
 const EXIT_STATUS: &str = "Exit status: 0 nothing failed; 1 something failed; 2 bad usage, configuration or model; \
                            3 nothing failed, but not all could be tested.";
 
@@ -120,18 +122,8 @@ pub struct Run {
     /// Chooses the random walks
     #[arg(long, value_name = "N", default_value_t = 1)]
     pub seed: u64,
-    /// Exit with 1 on warnings too
-    #[arg(long)]
-    pub strict: bool,
-    /// The folder for results.json and counterexamples
-    #[arg(long, value_name = "DIR", default_value = "margay-out")]
-    pub out: PathBuf,
-    /// Print results.json instead of text
-    #[arg(long)]
-    pub json: bool,
-    /// List every case with its verdict and reason
-    #[arg(short, long)]
-    pub verbose: bool,
+    #[command(flatten)]
+    pub output: Output,
     #[command(flatten)]
     pub model: Models,
 }

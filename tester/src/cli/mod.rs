@@ -6,6 +6,7 @@ mod embedded;
 mod failure;
 mod filter;
 mod model;
+mod output;
 mod peer;
 mod requirements;
 mod test;

@@ -86,8 +86,10 @@ impl Setup {
         let [address, _] = listener.addresses().map_err(cannot)?;
         let say = |line: String| drop(writeln!(anstream::stderr(), "{line}"));
         if self.greeting.identity.is_none() {
-            let (authority, file) =
-                (authority(&arguments.sni.clone().unwrap_or(address.ip().to_string()))?, arguments.out.join("ca.pem"));
+            let (authority, file) = (
+                authority(&arguments.sni.clone().unwrap_or(address.ip().to_string()))?,
+                arguments.output.out.join("ca.pem"),
+            );
             std::fs::write(&file, &authority.pem)?;
             say(format!("The client has to trust {}, or the key whose SHA-256 is {}", file.display(), authority.pin));
             self.greeting.identity = Some(authority.identity);

@@ -1,6 +1,6 @@
 //! `margay test`, `explore` and `replay`.
 
-use std::io::{self, Write};
+use std::io;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
@@ -8,7 +8,6 @@ use std::time::Duration;
 use indicatif::{ProgressBar, ProgressStyle};
 use margay::implementation::Implementation;
 use margay::protocol;
-use margay::report::{self, Terminal};
 use margay::results::Results;
 use margay::run::{Options, Progress, Suite, probe_of};
 use margay_models::tree::Scenario;
@@ -17,7 +16,7 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use super::arguments::{Explore, Replay, Run, Test};
 use super::block_on;
-use super::failure::{Failure, unless_closed};
+use super::failure::Failure;
 use super::peer::Setup;
 
 const DEFAULT_ALPN: [&str; 2] = ["h3", "hq-interop"];
@@ -33,8 +32,8 @@ pub fn test(arguments: &Test) -> Result<u8, Failure> {
     let model = load(&arguments.run, Source::read_all(&arguments.run.model.paths)?)?;
     let tester = arguments.run.tester();
     let cases = arguments.filter.resolve(&model, tester)?.select("case", model.cases(tester), |case| &case.name)?;
-    let results = block_on(run(&arguments.run, model, &cases, Job::Test))?;
-    conclude(&arguments.run, results)
+    let results = block_on(run(&arguments.run, model.clone(), &cases, Job::Test))?;
+    conclude(&arguments.run, &model, results)
 }
 
 pub fn explore(Explore { test: arguments, time }: &Explore) -> Result<u8, Failure> {
@@ -46,8 +45,8 @@ pub fn explore(Explore { test: arguments, time }: &Explore) -> Result<u8, Failur
         return Err(Failure::Usage("the model has no scenario with a `walk`, which would say what to explore".into()));
     }
     let walks = arguments.filter.select("walk", walks, |case| &case.name)?;
-    let results = block_on(run(&arguments.run, model, &walks, Job::Explore(*time)))?;
-    conclude(&arguments.run, results)
+    let results = block_on(run(&arguments.run, model.clone(), &walks, Job::Explore(*time)))?;
+    conclude(&arguments.run, &model, results)
 }
 
 pub fn replay(arguments: &Replay) -> Result<u8, Failure> {
@@ -63,13 +62,13 @@ pub fn replay(arguments: &Replay) -> Result<u8, Failure> {
         let how = if arguments.run.client { "server; leave out --client" } else { "client; give --client" };
         return Err(Failure::Usage(format!("`{}` tests a {how}", case.name)));
     }
-    let mut results = block_on(run(&arguments.run, model, &cases, Job::Replay))?;
+    let mut results = block_on(run(&arguments.run, model.clone(), &cases, Job::Replay))?;
     // The file is its own counterexample, and a user may have edited it.
     let path = std::path::absolute(&arguments.file).unwrap_or_else(|_| arguments.file.clone());
     for finding in &mut results.findings {
         (finding.scenario, finding.counterexample) = (None, Some(path.display().to_string()));
     }
-    conclude(&arguments.run, results)
+    conclude(&arguments.run, &model, results)
 }
 
 /// Files that name no protocol are about that of the implementation.
@@ -90,7 +89,7 @@ async fn run(arguments: &Run, model: Arc<Model>, cases: &[Scenario], job: Job) -
         || Failure::Usage(format!("the model has no scenario named `probe`, to show whether the {peer} is there"));
     let probe = probe_of(&model, arguments.tester()).ok_or_else(no_probe)?;
     let interrupted = interruption().map_err(|error| Failure::Untested(format!("cannot catch signals: {error}")))?;
-    report::prepare(&arguments.out)?;
+    arguments.output.prepare()?;
     let Setup { mut peer, greeting, implementation, address, options } = Setup::new(arguments, &model)?;
     let explore_for = if let Job::Explore(time) = job { Some(time) } else { None };
     let options = Options { shrink: options.shrink && job != Job::Replay, explore_for, ..options };
@@ -140,37 +139,23 @@ fn interruption() -> io::Result<impl Future<Output = ()>> {
     })
 }
 
-fn conclude(arguments: &Run, mut results: Results) -> Result<u8, Failure> {
-    // Whatever goes wrong with the files, the verdicts are still printed.
-    let saved = report::save(&arguments.out, &mut results);
-    let mut out = io::BufWriter::new(anstream::stdout().lock());
-    let printed = match (arguments.json, &results.error) {
-        (true, _) => out.write_all(results.to_json().as_bytes()),
-        (false, Some(_)) => Ok(()),
-        (false, None) => {
-            let replay = |file: &str| replay_command(arguments, &arguments.out.join(file));
-            Terminal { results: &results, replay: &replay, verbose: arguments.verbose }.write(&mut out)
-        }
-    };
-    unless_closed(printed.and_then(|()| out.flush()))?;
-    saved?;
-    match results.error {
+fn conclude(arguments: &Run, model: &Model, results: Results) -> Result<u8, Failure> {
+    let side = results.side;
+    let advised = |error: String| match side {
         // Servers name the cause in many ways, so any refusal shows what was offered.
-        Some(error) if error.contains("closed with TLS_") && results.side == Side::Server => Err(Failure::Untested(
-            format!("{error}; margay offered the ALPN {} (see --alpn and --sni)", arguments.alpn.join(", ")),
-        )),
-        Some(error)
-            if ["TLS_", "CRYPTO_ERROR"].iter().any(|code| error.contains(&format!("closed with {code}")))
-                && results.side == Side::Client =>
-        {
-            Err(Failure::Untested(format!(
+        Side::Server if error.contains("closed with TLS_") => {
+            format!("{error}; margay offered the ALPN {} (see --alpn and --sni)", arguments.alpn.join(", "))
+        }
+        Side::Client if ["TLS_", "CRYPTO_ERROR"].iter().any(|code| error.contains(&format!("closed with {code}"))) => {
+            format!(
                 "{error}; the client has to trust {{{{ca}}}}, or the --cert of --listen, and to offer the ALPN {}",
                 arguments.alpn.join(" or ")
-            )))
+            )
         }
-        Some(error) => Err(Failure::Untested(error)),
-        None => Ok(results.exit_status(arguments.strict)),
-    }
+        _ => error,
+    };
+    let results = Results { error: results.error.map(advised), ..results };
+    arguments.output.conclude(model, results, &|file| replay_command(arguments, file))
 }
 
 /// The command that replays a file against the same peer, ready for a shell.

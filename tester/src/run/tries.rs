@@ -46,12 +46,12 @@ impl Tried {
             hedged.set(true);
             join_all((1..CONFIRMATIONS).map(|_| Attempt::run(context, case, Care::Full))).await
         }));
+        // A walk is confirmed by what it sent. Under a rate limit, or with a program to start, any try may take long.
         let may_hedge = !case.has_walk() && context.spacing.is_zero() && context.clients.is_none();
         let mut first = tokio::select! {
-                    first = Attempt::run(context, case, Care::Full) => first,
-                    // A walk is confirmed by what it sent, and under a rate limit, or with a program to start, any try may take long.
-        never = async { others.as_mut().await; pending().await }, if may_hedge => never,
-                };
+            first = Attempt::run(context, case, Care::Full) => first,
+            never = async { others.as_mut().await; pending().await }, if may_hedge => never,
+        };
         // A fault that has its own case is no more this one's verdict for being seen here three times.
         let is_anothers = |fault: &Fault| {
             context.owned.borrow().contains(&fault.subject)
@@ -111,6 +111,7 @@ impl Tried {
             reason: reason.into(),
             tries: 0,
             seconds: 0.0,
+            evidence: Vec::new(),
         };
         Tried {
             result,
@@ -173,7 +174,7 @@ impl Tried {
         let unreachable = attempts.iter().any(|attempt| attempt.unreachable);
         let met_silence = attempts.iter().any(|attempt| attempt.met_silence);
         Tried {
-            result: CaseResult { id: case.name.clone(), verdict, reason, tries, seconds: 0.0 },
+            result: CaseResult { id: case.name.clone(), verdict, reason, tries, seconds: 0.0, evidence: Vec::new() },
             own,
             sightings,
             kept: attempts.iter().flat_map(|attempt| &attempt.kept).copied().collect(),

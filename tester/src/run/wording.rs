@@ -7,7 +7,7 @@ use margay_models::{Model, Side};
 
 use super::fault::{Fault, Subject};
 use crate::report::printable;
-use crate::results::{Counterexample, Finding};
+use crate::results::{Counterexample, Evidence, Finding};
 
 pub(super) fn finding(model: &Model, side: Side, mut fault: Fault, cases: Vec<String>) -> Finding {
     let rule = fault.subject.rule().map(|id| &model[id]);
@@ -40,6 +40,8 @@ pub(super) fn finding(model: &Model, side: Side, mut fault: Fault, cases: Vec<St
         observed: fault.observed.clone(),
         cases,
         trace: fault.trace.clone(),
+        close_reason: None,
+        evidence: Evidence::default(),
         counterexample: None,
         scenario: None,
     };
