@@ -9,8 +9,9 @@ pub mod listener;
 pub mod plain;
 pub mod qpack;
 pub mod quic;
+pub mod recording;
 mod shim;
 mod udp;
 pub mod wire;
 
-pub use shim::{Datagram, Ending, Io, Mismatch, Phrase, Refusal, Reply, Response, Route, Shim, Uptake};
+pub use shim::{Datagram, Detour, Ending, Io, Mismatch, Phrase, Refusal, Reply, Response, Route, Shim, Uptake};

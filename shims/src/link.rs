@@ -6,6 +6,7 @@ use std::task::Poll;
 
 use tokio::io::Interest;
 
+use crate::recording::Passage;
 use crate::udp::Udp;
 pub use crate::udp::{Arrival, MAX_DATAGRAM};
 use crate::{Datagram, Route};
@@ -25,6 +26,7 @@ pub struct Link {
 
 struct Socket {
     udp: Udp,
+    remote: SocketAddr,
     path: u8,
     /// A datagram that waits for earlier ones on other paths.
     next: Option<Arrival>,
@@ -48,7 +50,7 @@ impl Link {
     }
 
     /// `preferred` holds the addresses that the peer has offered. A path that cannot be had is `Unsupported`.
-    pub async fn send(&mut self, datagram: &Datagram, preferred: &[SocketAddr]) -> io::Result<()> {
+    pub async fn send(&mut self, datagram: &Datagram, preferred: &[SocketAddr]) -> io::Result<Passage> {
         let Route { path, ecn } = datagram.route;
         let known = self.sockets.iter().position(|socket| socket.path == path);
         if known.is_none() {
@@ -57,7 +59,9 @@ impl Link {
         let index = known.unwrap_or(self.sockets.len() - 1);
         let socket = &mut self.sockets[index];
         socket.udp.mark(ecn)?;
-        socket.udp.socket.send(&datagram.bytes).await.map(drop).or_else(|error| socket.unless_harmless(error))
+        let passage = socket.udp.passage_to(socket.remote);
+        socket.udp.socket.send(&datagram.bytes).await.map(drop).or_else(|error| socket.unless_harmless(error))?;
+        Ok(passage)
     }
 
     fn open(&self, path: u8, preferred: &[SocketAddr]) -> io::Result<Socket> {
@@ -114,13 +118,13 @@ impl Link {
             }
         }
         let waiting = self.sockets.iter_mut().map(|socket| &mut socket.next).filter(|next| next.is_some());
-        Ok(waiting.min_by_key(|next| next.as_ref().map(|arrival| arrival.time)).and_then(Option::take))
+        Ok(waiting.min_by_key(|next| next.as_ref().map(|arrival| arrival.passage.time)).and_then(Option::take))
     }
 }
 
 impl Socket {
     fn open(local: SocketAddr, remote: SocketAddr, path: u8) -> io::Result<Socket> {
-        Ok(Socket { udp: Udp::open(local, Some(remote))?, path, next: None })
+        Ok(Socket { udp: Udp::open(local, Some(remote))?, remote, path, next: None })
     }
 
     /// A preferred address where nothing listens is no sign that the peer is gone.

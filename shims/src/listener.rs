@@ -6,6 +6,7 @@ use std::net::SocketAddr;
 use std::task::Poll;
 
 use crate::link::{OTHER_HOST, PREFERRED};
+use crate::recording::Passage;
 use crate::udp::{Arrival, Udp};
 use crate::{Datagram, Shim};
 
@@ -47,7 +48,7 @@ impl Listener {
         while let Some(arrival) = self.next()? {
             if let Some(name) = shim.opening(&arrival.datagram).filter(|name| self.remember(name.clone())) {
                 self.name = name;
-                self.former = std::mem::replace(&mut self.paths, vec![arrival.source]);
+                self.former = std::mem::replace(&mut self.paths, vec![arrival.passage.source]);
                 self.on_preferred = None;
                 self.unread.push_front(arrival);
                 return Ok(true);
@@ -67,17 +68,17 @@ impl Listener {
     /// The connection's next datagram. Each new address of the client is the next path.
     pub fn try_receive(&mut self, shim: &dyn Shim) -> io::Result<Option<Arrival>> {
         while let Some(mut arrival) = self.next()? {
-            let known = self.paths.iter().position(|address| *address == arrival.source);
+            let known = self.paths.iter().position(|address| *address == arrival.passage.source);
             if shim.opening(&arrival.datagram).is_some_and(|name| name != self.name) {
                 self.early.extend((self.early.len() < MAX_EARLY).then_some(arrival));
                 continue;
             } else if arrival.datagram.route.path == PREFERRED {
-                self.on_preferred = Some(arrival.source);
+                self.on_preferred = Some(arrival.passage.source);
             } else if let Some(path) = known {
                 arrival.datagram.route.path = path as u8;
-            } else if self.paths.len() < OTHER_HOST.into() && !self.former.contains(&arrival.source) {
+            } else if self.paths.len() < OTHER_HOST.into() && !self.former.contains(&arrival.passage.source) {
                 arrival.datagram.route.path = self.paths.len() as u8;
-                self.paths.push(arrival.source);
+                self.paths.push(arrival.passage.source);
             } else {
                 continue;
             }
@@ -94,7 +95,7 @@ impl Listener {
     }
 
     /// A path on which the client has sent nothing is `Unsupported`, but for `PREFERRED`.
-    pub async fn send(&mut self, Datagram { bytes, route }: &Datagram) -> io::Result<()> {
+    pub async fn send(&mut self, Datagram { bytes, route }: &Datagram) -> io::Result<Passage> {
         let to = match route.path {
             PREFERRED => self.on_preferred.or(self.paths.first().copied()),
             path => self.paths.get(usize::from(path)).copied(),
@@ -102,7 +103,8 @@ impl Listener {
         let to = to.ok_or_else(|| io::Error::new(io::ErrorKind::Unsupported, "the client has no such address"))?;
         let udp = &mut self.sockets[usize::from(route.path == PREFERRED)];
         udp.mark(route.ecn)?;
-        udp.socket.send_to(bytes, to).await.map(drop)
+        let passage = udp.passage_to(to);
+        udp.socket.send_to(bytes, to).await.map(|_| passage)
     }
 
     /// Waits until there may be a datagram.

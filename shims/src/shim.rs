@@ -137,6 +137,24 @@ pub trait Shim: Send {
 
     /// Words for an event in a trace; in full, or only if and as far as a reader needs it to follow.
     fn describe(&self, event: &Event, blobs: &Blobs, in_full: bool) -> Option<Phrase>;
+
+    /// For a packet that was reported at this time: how it travelled, if not in the datagram that it was reported with.
+    fn detour(&self, _packet: &Event, _reported: Duration) -> Option<Detour> {
+        None
+    }
+
+    /// The traffic secrets of this connection and of those before it, in the format of SSLKEYLOGFILE.
+    fn key_log(&self) -> String {
+        String::new()
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Detour {
+    /// It could not be read until later.
+    CameAt(Duration),
+    /// It was sent later, if at all, with no events.
+    HeldBack { datagram_size: usize },
 }
 
 /// What the peer has shown of the stimulus, from least to most.

@@ -10,6 +10,7 @@ use nix::sys::socket::{ControlMessageOwned, MsgFlags, SockaddrStorage, recvmsg, 
 use tokio::io::Interest;
 use tokio::net::UdpSocket;
 
+use crate::recording::Passage;
 use crate::{Datagram, Route};
 
 /// Large enough for any UDP payload.
@@ -17,13 +18,13 @@ pub const MAX_DATAGRAM: usize = 65_535;
 
 pub struct Arrival {
     pub datagram: Datagram,
-    pub source: SocketAddr,
-    /// When the kernel took it in, which a stall of this process does not change.
-    pub time: SystemTime,
+    /// Its time is when the kernel took it in, which a stall of this process does not change.
+    pub passage: Passage,
 }
 
 pub(crate) struct Udp {
     pub socket: UdpSocket,
+    pub local: SocketAddr,
     /// The codepoint that it is set to send.
     ecn: u8,
 }
@@ -38,17 +39,31 @@ impl Udp {
             SocketAddr::V4(_) => setsockopt(&udp, sockopt::IpRecvTos, &true)?,
             SocketAddr::V6(_) => setsockopt(&udp, sockopt::Ipv6RecvTClass, &true)?,
         }
-        Ok(Udp { socket: UdpSocket::from_std(udp)?, ecn: 0 })
+        Ok(Udp { local: udp.local_addr()?, socket: UdpSocket::from_std(udp)?, ecn: 0 })
     }
 
     pub fn mark(&mut self, ecn: u8) -> io::Result<()> {
         if std::mem::replace(&mut self.ecn, ecn) != ecn {
-            match self.socket.local_addr()? {
+            match self.local {
                 SocketAddr::V4(_) => setsockopt(&self.socket, sockopt::Ipv4Tos, &ecn.into())?,
                 SocketAddr::V6(_) => setsockopt(&self.socket, sockopt::Ipv6TClass, &ecn.into())?,
             }
         }
         Ok(())
+    }
+
+    /// That of a datagram which is sent now.
+    pub fn passage_to(&self, destination: SocketAddr) -> Passage {
+        Passage { time: SystemTime::now(), source: self.facing(destination), destination }
+    }
+
+    /// The socket's address as this peer knows it. For one that is bound to every address, the route decides.
+    fn facing(&self, peer: SocketAddr) -> SocketAddr {
+        let routed = || {
+            let scout = std::net::UdpSocket::bind((self.local.ip(), 0))?;
+            scout.connect(peer).and_then(|()| scout.local_addr()).map(|found| (found.ip(), self.local.port()).into())
+        };
+        if self.local.ip().is_unspecified() { routed().unwrap_or(self.local) } else { self.local }
     }
 
     pub fn try_receive(&self, path: u8) -> io::Result<Option<Arrival>> {
@@ -82,7 +97,8 @@ impl Udp {
             });
             let source = source.ok_or(io::ErrorKind::InvalidData)?;
             let datagram = Datagram { bytes: buffer[..length].to_vec(), route };
-            Ok(Arrival { datagram, source, time: time.unwrap_or_else(SystemTime::now) })
+            let (time, destination) = (time.unwrap_or_else(SystemTime::now), self.facing(source));
+            Ok(Arrival { datagram, passage: Passage { time, source, destination } })
         })
     }
 }

@@ -1,6 +1,6 @@
 //! The TLS handshake, run by rustls, which hands over its secrets through a key log.
 
-use std::sync::{Arc, LazyLock, Mutex, PoisonError};
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use margay_models::Side;
@@ -164,7 +164,11 @@ impl Tls {
 
     /// The secrets that have appeared since the last call.
     pub fn take_secrets(&mut self) -> Vec<(Side, Level, Vec<u8>)> {
-        std::mem::take(&mut self.secrets.0.lock().unwrap_or_else(PoisonError::into_inner))
+        std::mem::take(&mut self.secrets.lock().fresh)
+    }
+
+    pub fn key_log(&self) -> String {
+        self.secrets.lock().lines.clone()
     }
 
     pub fn suite(&self) -> Option<Suite> {
@@ -182,7 +186,19 @@ impl Tls {
 }
 
 #[derive(Debug, Default)]
-struct Secrets(Mutex<Vec<(Side, Level, Vec<u8>)>>);
+struct Secrets(Mutex<Logged>);
+
+#[derive(Debug, Default)]
+struct Logged {
+    fresh: Vec<(Side, Level, Vec<u8>)>,
+    lines: String,
+}
+
+impl Secrets {
+    fn lock(&self) -> MutexGuard<'_, Logged> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
 
 impl KeyLog for Secrets {
     fn log(&self, label: &str, client_random: &[u8], secret: &[u8]) {
@@ -198,7 +214,9 @@ impl KeyLog for Secrets {
             "SERVER_TRAFFIC_SECRET_0" => (Side::Server, Level::OneRtt),
             _ => return,
         };
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).push((side, level, secret.to_vec()));
+        let mut logged = self.lock();
+        logged.fresh.push((side, level, secret.to_vec()));
+        logged.lines += &format!("{label} {} {}\n", hex::encode(client_random), hex::encode(secret));
     }
 }
 

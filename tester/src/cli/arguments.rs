@@ -122,6 +122,9 @@ pub struct Run {
     /// Chooses the random walks
     #[arg(long, value_name = "N", default_value_t = 1)]
     pub seed: u64,
+    /// Write the capture, qlog and log of every case, and not only of the findings
+    #[arg(long)]
+    pub keep_traces: bool,
     #[command(flatten)]
     pub output: Output,
     #[command(flatten)]

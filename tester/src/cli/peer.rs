@@ -40,7 +40,8 @@ impl Setup {
             discredited: Vec::new(),
         };
         let (seed, rate, direct) = (arguments.seed, arguments.rate.map(u32::from), arguments.direct);
-        let options = Options { seed, jobs: JOBS_ON_A_SERVER, rate, direct, shrink: true, explore_for: None };
+        let (jobs, keeps_traces) = (JOBS_ON_A_SERVER, arguments.keep_traces);
+        let options = Options { seed, jobs, rate, direct, shrink: true, keeps_traces, explore_for: None };
         let mut setup = Setup { peer: Peer::At(Vec::new()), greeting, implementation: None, address: None, options };
         match (&arguments.target, arguments.listen) {
             (Some(target), _) => setup.aim_at(arguments, Target::parse(target, arguments.resolve)?),

@@ -27,6 +27,9 @@ pub fn save(folder: &Path, results: &mut Results) -> Result<(), OutputError> {
             finding.counterexample = Some(file);
         }
     }
+    for attachment in std::mem::take(&mut results.attachments) {
+        write_file(&folder.join(attachment.path), &attachment.bytes)?;
+    }
     write_file(&folder.join("results.json"), results.to_json().as_bytes())
 }
 

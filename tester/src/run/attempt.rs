@@ -9,6 +9,7 @@ use super::context::{Care, Context};
 use super::demand::{spell_abort, spell_close};
 use super::fault::{Fault, Subject, verdict_for};
 use super::negative;
+use super::record::Exhibit;
 use super::script::{Script, Stop, trouble};
 use super::session::{Halt, Session};
 use super::trace::Mark;
@@ -32,6 +33,8 @@ pub(super) struct Attempt {
     pub kept: BTreeSet<RuleId>,
     /// The steps of the last connection, with walks written out.
     pub played: Vec<Step>,
+    /// Its session, and then its twin's.
+    pub exhibits: Vec<Exhibit>,
     /// Whether anything at all came from the peer, and whether the network said that nothing listens.
     pub heard: bool,
     pub unreachable: bool,
@@ -70,9 +73,17 @@ impl Attempt {
 
 impl<'c> Trial<'c> {
     pub fn new(context: &'c Context, case: &'c Scenario, care: Care) -> Self {
-        let (conclusion, (sightings, kept, played)) = (Conclusion::Pass(String::new()), Default::default());
-        let attempt =
-            Attempt { conclusion, sightings, kept, played, heard: false, unreachable: false, met_silence: false };
+        let (conclusion, (sightings, kept, played, exhibits)) = (Conclusion::Pass(String::new()), Default::default());
+        let attempt = Attempt {
+            conclusion,
+            sightings,
+            kept,
+            played,
+            exhibits,
+            heard: false,
+            unreachable: false,
+            met_silence: false,
+        };
         Trial { context, case, care, attempt }
     }
 
@@ -249,6 +260,7 @@ impl<'c> Trial<'c> {
         self.attempt.heard |= session.heard.is_some();
         self.attempt.met_silence |= session.heard.is_none() && session.trace.len() > 0;
         self.context.note_negotiated(session.shim.negotiated(), self.case.is_probe());
+        self.attempt.exhibits.push(session.exhibit.clone());
         self.attempt.played = script.played;
         script.session.leave().await;
     }
@@ -270,6 +282,7 @@ impl<'c> Trial<'c> {
             false => script.played.clone(),
         };
         let scenario = Scenario { name: name.into(), steps, ..self.case.clone() };
-        Fault { subject, verdict, expected, observed, trace, scenario, chosen: script.chosen.clone() }
+        let exhibit = Some(Exhibit { mark: Some(mark), ..session.exhibit.clone() });
+        Fault { subject, verdict, expected, observed, trace, exhibit, scenario, chosen: script.chosen.clone() }
     }
 }

@@ -37,6 +37,7 @@ pub(super) struct Context {
     pub clients: Option<Rc<Clients>>,
     pub seed: u64,
     direct: bool,
+    pub keeps_traces: bool,
     /// When walks are cut short, and no more cases start.
     pub deadline: Cell<Option<Instant>>,
     /// The least time between two connections.
@@ -72,7 +73,7 @@ pub(super) enum Care {
 
 impl Context {
     pub fn new(model: Arc<Model>, dial: Dialer, clients: Option<Rc<Clients>>, options: &Options) -> Context {
-        let Options { seed, rate, direct, .. } = *options;
+        let Options { seed, rate, direct, keeps_traces, .. } = *options;
         Context {
             model,
             dial,
@@ -81,6 +82,7 @@ impl Context {
             clients,
             seed,
             direct,
+            keeps_traces,
             deadline: Cell::default(),
             spacing: rate.map_or(Duration::ZERO, |rate| Duration::from_secs(1) / rate.max(1)),
             next_start: Instant::now().into(),

@@ -8,7 +8,8 @@ use rand::rngs::Xoshiro256PlusPlus;
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 
-use crate::results::{CaseResult, Verdict};
+use super::tries::Judged;
+use crate::results::Verdict;
 
 /// A walk's length is 2 to the power of a number in this range.
 const LENGTH_BITS: std::ops::Range<f64> = 5.0..10.5;
@@ -22,8 +23,8 @@ pub(super) struct Explorer<'a> {
     /// The `break` steps that need no more than the probe or some walk begins with.
     endings: Vec<Step>,
     rng: Xoshiro256PlusPlus,
-    /// For each opening, how many cases had each verdict, and the reason for the first of the worst.
-    tallies: BTreeMap<String, ([usize; 5], CaseResult)>,
+    /// For each opening, how many cases had each verdict, and the first of the worst.
+    tallies: BTreeMap<String, ([usize; 5], Judged)>,
 }
 
 /// The steps before its walk.
@@ -77,22 +78,26 @@ impl<'a> Explorer<'a> {
         Some(case)
     }
 
-    pub fn count(&mut self, result: CaseResult) {
-        let (counts, worst) = self.tallies.entry(result.id.clone()).or_insert_with(|| ([0; 5], result.clone()));
-        counts[result.verdict as usize] += 1;
+    pub fn count(&mut self, walk: Judged) {
+        let (counts, worst) = self.tallies.entry(walk.result.id.clone()).or_insert_with(|| ([0; 5], walk.clone()));
+        counts[walk.result.verdict as usize] += 1;
         // Among many walks, some come to nothing.
-        let rank = |verdict| (verdict >= Verdict::Warn, verdict == Verdict::Pass, verdict);
-        if rank(result.verdict) > rank(worst.verdict) {
-            *worst = result;
+        let rank = |Judged { result, exhibits }: &Judged| {
+            (result.verdict >= Verdict::Warn, result.verdict == Verdict::Pass, result.verdict, !exhibits.is_empty())
+        };
+        if rank(&walk) > rank(worst) {
+            *worst = walk;
         }
     }
 
     /// One for each opening.
-    pub fn results(self) -> Vec<CaseResult> {
-        Vec::from_iter(self.tallies.into_values().map(|(counts, worst)| {
+    pub fn results(self) -> Vec<Judged> {
+        Vec::from_iter(self.tallies.into_values().map(|(counts, mut worst)| {
             let seen = Verdict::ALL.into_iter().filter(|verdict| counts[*verdict as usize] > 0);
             let seen = Vec::from_iter(seen.map(|verdict| format!("{} {}", counts[verdict as usize], verdict.name())));
-            CaseResult { reason: format!("{}; {}", seen.join(", "), worst.reason), tries: counts.iter().sum(), ..worst }
+            worst.result.reason = format!("{}; {}", seen.join(", "), worst.result.reason);
+            worst.result.tries = counts.iter().sum();
+            worst
         }))
     }
 }

@@ -1,6 +1,5 @@
 //! Gathers the faults of all cases into findings: one for each thing that is wrong.
 
-use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
@@ -8,11 +7,13 @@ use futures_util::future::join_all;
 use margay_models::tree::{Scenario, StepKind, Strength};
 
 use super::context::Context;
+use super::evidence::Dossier;
 use super::fault::{Fault, Subject};
 use super::rounds::Outcomes;
 use super::shrink::shrink;
-use super::tries::Tried;
+use super::tries::{Judged, Tried};
 use super::wording::finding;
+use crate::report::printable;
 use crate::results::{CaseResult, Exercised, Finding, Verdict};
 
 pub(super) struct Findings<'a> {
@@ -27,7 +28,7 @@ pub(super) struct Findings<'a> {
 
 /// The faults that are one finding.
 struct Group {
-    /// The worst of them, and of those the simplest.
+    /// The one of least rank.
     fault: Fault,
     cases: BTreeSet<String>,
 }
@@ -65,9 +66,12 @@ impl<'a> Findings<'a> {
     }
 
     /// The verdicts of the cases that were added since the last call.
-    pub fn take_verdicts(&mut self) -> Vec<CaseResult> {
-        let mut cases: Vec<CaseResult> = self.cases.iter().map(|(case, tried)| self.verdict_of(case, tried)).collect();
-        cases.sort_by(|a, b| a.id.cmp(&b.id));
+    pub fn take_verdicts(&mut self) -> Vec<Judged> {
+        let mut cases = Vec::from_iter(self.cases.iter().map(|(case, tried)| Judged {
+            result: self.verdict_of(case, tried),
+            exhibits: if self.context.keeps_traces { tried.exhibits.clone() } else { Vec::new() },
+        }));
+        cases.sort_by(|a, b| a.result.id.cmp(&b.result.id));
         self.cases.clear();
         cases
     }
@@ -81,18 +85,7 @@ impl<'a> Findings<'a> {
         let alone = fault.subject.rule().is_none() && !self.is_habitual(fault);
         let key = (fault.subject, if alone { fault.scenario.name.clone() } else { String::new() });
         let group = self.groups.entry(key).or_insert_with(|| Group { fault: fault.clone(), cases: BTreeSet::new() });
-        let rank = |Fault { verdict, scenario, subject, .. }: &Fault| {
-            (
-                Reverse(*verdict),
-                // Any other case may have seen it by luck.
-                matches!(subject, Subject::Seemed(rule) | Subject::Sent(rule) if !scenario.is_named_after(&self.context.model[*rule])),
-                scenario.retraces_walk(),
-                scenario.broken_rule().is_some(),
-                scenario.steps.len(),
-                scenario.name.ends_with(".twin"),
-            )
-        };
-        if rank(fault) < rank(&group.fault) {
+        if fault.rank(&self.context.model) < group.fault.rank(&self.context.model) {
             group.fault = fault.clone();
         }
         group.cases.extend(case.map(|case| case.name.clone()));
@@ -108,18 +101,17 @@ impl<'a> Findings<'a> {
         deaths.iter().for_each(|fault| self.file(fault, None));
     }
 
-    pub fn conclude(self) -> (Vec<Finding>, Exercised) {
-        let groups = merge_alike(self.groups.into_values()).into_iter();
-        let mut findings: Vec<_> = groups
-            .map(|group| finding(&self.context.model, self.context.peer(), group.fault, Vec::from_iter(group.cases)))
-            .collect();
-        // One walk may be refused in several ways, and each needs a file of its own.
-        let mut uses = BTreeMap::new();
-        for saved in findings.iter_mut().filter_map(|finding| finding.scenario.as_mut()) {
-            if let count @ 2.. = *uses.entry(saved.name.clone()).and_modify(|count| *count += 1).or_insert(1) {
-                saved.name = format!("{}.{count}", saved.name);
-            }
-        }
+    pub fn conclude(self, dossier: &mut Dossier) -> (Vec<Finding>, Exercised) {
+        let (mut files, mut scenarios) = Default::default();
+        let mut findings = Vec::from_iter(merge_alike(self.groups.into_values()).into_iter().map(|mut group| {
+            let exhibit = group.fault.exhibit.take().unwrap_or_default();
+            let mut found = finding(&self.context.model, self.context.peer(), group.fault, Vec::from_iter(group.cases));
+            let fault = format!("{} {}: {}", found.verdict.name(), found.rule, printable(&found.observed));
+            found.evidence = dossier.add(&numbered(&mut files, &found.rule), &exhibit, &fault);
+            found.close_reason = exhibit.record.get().and_then(|record| record.close_reason.clone());
+            found.scenario.iter_mut().for_each(|saved| saved.name = numbered(&mut scenarios, &saved.name));
+            found
+        }));
         findings.sort_by(|a, b| (b.verdict, &a.rule).cmp(&(a.verdict, &b.rule)));
         (findings, self.exercised)
     }
@@ -145,6 +137,14 @@ impl<'a> Findings<'a> {
             }
         }
         result
+    }
+}
+
+/// One walk may be refused in several ways, and one rule broken in two, and each needs files of its own.
+fn numbered(uses: &mut BTreeMap<String, usize>, name: &str) -> String {
+    match *uses.entry(name.into()).and_modify(|count| *count += 1).or_insert(1) {
+        1 => name.into(),
+        count => format!("{name}.{count}"),
     }
 }
 

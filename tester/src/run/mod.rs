@@ -2,22 +2,25 @@
 //!
 //! From the bottom: a `session` is one connection, a `script` plays a scenario on it, an `attempt` is one try of a
 //! case with its twin, `tries` repeats that until it is sure, `rounds` runs many cases at once, and the
-//! `suite` gathers their `findings`.
+//! `suite` gathers their `findings`. Each session leaves a `record`, from which the `evidence` is built.
 
 mod attempt;
 mod context;
 mod demand;
+mod evidence;
 mod explore;
 mod fault;
 mod fences;
 mod findings;
 mod negative;
 mod peer;
+mod record;
 mod rounds;
 mod script;
 mod session;
 mod shrink;
 mod suite;
+mod thinning;
 mod trace;
 mod tries;
 mod twin;

@@ -52,6 +52,9 @@ pub(super) async fn run(
     let (mut attempt, other) = (illegal.attempt, legal.attempt);
     attempt.sightings.extend(other.sightings);
     attempt.kept.extend(other.kept);
+    if !attempt.exhibits.is_empty() {
+        attempt.exhibits.extend(other.exhibits);
+    }
     attempt.heard |= other.heard;
     attempt.unreachable |= other.unreachable;
     attempt.met_silence |= other.met_silence;

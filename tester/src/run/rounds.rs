@@ -14,6 +14,7 @@ use super::context::{Care, Context};
 use super::fault::{Fault, Subject};
 use super::peer::Loss;
 use super::shrink::{LONG_BUDGET, cut_down};
+use super::thinning::Thinning;
 use super::tries::Tried;
 use super::{Peer, Progress};
 use crate::results::Verdict;
@@ -40,6 +41,42 @@ pub(super) struct Rounds<'a> {
 struct Death<'a> {
     loss: Loss,
     suspects: Vec<&'a Scenario>,
+}
+
+/// The cases of a round that have ended, in that order.
+#[derive(Default)]
+struct Endings {
+    all: Vec<Ended>,
+    /// When one last ended that met no silence.
+    last_sign: Option<Instant>,
+    thinning: Thinning,
+    thinned: usize,
+}
+
+struct Ended {
+    index: usize,
+    tried: Tried,
+    end: Instant,
+}
+
+impl Ended {
+    /// Whether the server outlived the case.
+    fn is_cleared(&self, last_alive: Instant, last_sign: Option<Instant>) -> bool {
+        self.end < last_alive || !self.tried.met_silence && Some(self.end + SUSPICION) <= last_sign
+    }
+}
+
+impl Endings {
+    fn push(&mut self, context: &Context, index: usize, tried: Tried, last_alive: Instant) {
+        let end = Instant::now();
+        self.last_sign = (!tried.met_silence).then_some(end).or(self.last_sign);
+        self.all.push(Ended { index, tried, end });
+        while let Some(next) = self.all.get_mut(self.thinned).filter(|next| next.is_cleared(last_alive, self.last_sign))
+        {
+            self.thinning.thin(&context.model, &mut next.tried, context.keeps_traces);
+            self.thinned += 1;
+        }
+    }
 }
 
 impl<'a> Rounds<'a> {
@@ -123,7 +160,7 @@ impl<'a> Rounds<'a> {
                 }
             }
         };
-        let (started, ended) = (Cell::new(0), RefCell::new(Vec::new()));
+        let (started, ended) = (Cell::new(0), RefCell::new(Endings::default()));
         let one = async |(index, case): (usize, &&'a Scenario)| {
             context.wait_for_turn().await;
             if death.borrow().is_some() || context.is_late() {
@@ -132,8 +169,8 @@ impl<'a> Rounds<'a> {
             started.update(|count| count.max(index + 1));
             let tried = Tried::run(context, case).await;
             let doubtful = tried.met_silence || case.perilous;
-            ended.borrow_mut().push((index, tried, Instant::now()));
-            (self.progress)(Progress::Cases(self.finished + done.len() + ended.borrow().len()));
+            ended.borrow_mut().push(context, index, tried, last_alive.get());
+            (self.progress)(Progress::Cases(self.finished + done.len() + ended.borrow().all.len()));
             if doubtful {
                 check().await;
             }
@@ -144,12 +181,10 @@ impl<'a> Rounds<'a> {
         }
 
         let (death, ended) = (death.take(), ended.take());
-        let last_sign = ended.iter().filter(|(_, tried, _)| !tried.met_silence).map(|(.., end)| *end).max();
         let mut suspects: Vec<Option<&Scenario>> = waiting.drain(..started.get()).map(Some).collect();
-        for (index, tried, end) in ended {
-            let recent = tried.met_silence || Some(end + SUSPICION) > last_sign;
-            if death.is_none() || end < last_alive.get() || !recent {
-                done.extend(suspects[index].take().map(|case| (case, tried)));
+        for one in ended.all {
+            if death.is_none() || one.is_cleared(last_alive.get(), ended.last_sign) {
+                done.extend(suspects[one.index].take().map(|case| (case, one.tried)));
             }
         }
         Some(Death { loss: death?, suspects: suspects.into_iter().flatten().collect() })
@@ -219,6 +254,7 @@ fn death_fault(scenario: Scenario, observed: String) -> Fault {
         expected,
         observed,
         trace: Vec::new(),
+        exhibit: None,
         scenario,
         chosen: None,
     }

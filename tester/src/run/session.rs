@@ -4,15 +4,17 @@ use std::collections::BTreeSet;
 use std::io;
 use std::time::{Duration, SystemTime};
 
-use margay_models::Event;
 use margay_models::run::Monitor;
 use margay_models::tree::{Answers, RuleId, Strength};
+use margay_models::{Event, Side};
 use margay_shims::link::Arrival;
-use margay_shims::{Ending, Io, Reply, Shim};
+use margay_shims::recording::Passage;
+use margay_shims::{Datagram, Ending, Io, Reply, Shim};
 use tokio::sync::SemaphorePermit;
 use tokio::time::Instant;
 
 use super::context::{Care, Context, ESTABLISHED_WEIGHT};
+use super::record::{Cue, Exhibit, Record, Tape};
 use super::trace::Trace;
 use super::way::Way;
 use crate::implementation::ImplementationError;
@@ -61,6 +63,9 @@ pub(super) struct Session<'c> {
     pub shim: Box<dyn Shim>,
     pub monitor: Monitor,
     pub trace: Trace,
+    tape: Tape,
+    /// Gets its record when the session ends.
+    pub exhibit: Exhibit,
     /// The first breach of each rule, by the tester and by the peer.
     pub own: Vec<Breach>,
     pub theirs: Vec<Breach>,
@@ -118,6 +123,8 @@ impl<'c> Session<'c> {
             shim,
             monitor: Monitor::new(context.model.clone(), Some(context.side))?,
             trace: Trace::default(),
+            tape: Tape::default(),
+            exhibit: Exhibit::default(),
             own: Vec::new(),
             theirs: Vec::new(),
             forgiven: BTreeSet::new(),
@@ -150,8 +157,8 @@ impl<'c> Session<'c> {
                 return if self.events.is_empty() { Ok(()) } else { self.judge(now) };
             };
             self.first_sent.get_or_insert(now);
-            self.way.send(&datagram, &*self.shim).await?;
-            self.judge(now)?;
+            let passage = self.way.send(&datagram, &*self.shim).await?;
+            self.record_and_judge(self.context.side, &datagram, passage, now)?;
         }
     }
 
@@ -219,6 +226,12 @@ impl<'c> Session<'c> {
         // The verdict is in, and the peer's idle timer does the rest if this fails.
         let _ = self.flush().await;
         self.way.end().await;
+        let close_reason = match self.shim.ending() {
+            Some(Ending::Closed { reason, .. }) if !reason.is_empty() => Some(reason.clone()),
+            _ => None,
+        };
+        let (tape, trace, blobs) = (self.tape, self.trace, self.monitor.blobs);
+        self.exhibit.record.get_or_init(|| Record { tape, key_log: self.shim.key_log(), trace, blobs, close_reason });
     }
 
     /// Leaves the connection for a new one: from a new port, or the next that the client makes.
@@ -247,9 +260,9 @@ impl<'c> Session<'c> {
             if self.shim.ending().is_some() {
                 return Ok(false);
             }
-            let Some(Arrival { datagram, time, .. }) = self.way.try_receive(&*self.shim)? else { return Ok(false) };
+            let Some(Arrival { datagram, passage }) = self.way.try_receive(&*self.shim)? else { return Ok(false) };
             let read = self.now();
-            let now = read.saturating_sub(SystemTime::now().duration_since(time).unwrap_or_default());
+            let now = read.saturating_sub(SystemTime::now().duration_since(passage.time).unwrap_or_default());
             self.heard = Some(read);
             if (self.context.clients.is_none() || self.first_sent.is_some())
                 && !std::mem::replace(&mut self.answered, true)
@@ -258,7 +271,7 @@ impl<'c> Session<'c> {
             }
             self.shim.receive(&datagram, &mut Io { now, blobs: &mut self.monitor.blobs, events: &mut self.events });
             self.bytes_received += datagram.bytes.len();
-            self.judge(now)?;
+            self.record_and_judge(self.context.peer(), &datagram, passage, now)?;
             if self.events_judged > MAX_EVENTS || self.bytes_received > MAX_BYTES {
                 let limits = format!("{MAX_EVENTS} events or {} MiB", MAX_BYTES >> 20);
                 return Err(Halt::Trouble(format!(
@@ -280,6 +293,19 @@ impl<'c> Session<'c> {
         if let Some(permit) = &mut self.permit {
             drop(permit.split(permit.num_permits().saturating_sub(ESTABLISHED_WEIGHT)));
         }
+    }
+
+    fn record_and_judge(
+        &mut self,
+        from: Side,
+        datagram: &Datagram,
+        passage: Passage,
+        now: Duration,
+    ) -> Result<(), Halt> {
+        let (first, judged) = (self.trace.len(), self.judge(now));
+        self.tape.recording.get_mut().push(passage, datagram);
+        self.tape.cues.push(Cue { from, time: now, size: datagram.bytes.len(), events: first..self.trace.len() });
+        judged
     }
 
     /// Judges the events of one datagram.

@@ -11,18 +11,19 @@ use tokio::time::Instant;
 
 use super::Peer;
 use super::context::Context;
+use super::evidence::Dossier;
 use super::explore::Explorer;
 use super::findings::Findings;
 use super::rounds::Rounds;
 use super::shrink::{LONG_BUDGET, SHORT_BUDGET};
-use super::tries::Tried;
+use super::tries::{Judged, Tried};
 use crate::protocol::Dialer;
-use crate::results::{CaseResult, FORMAT, Results};
+use crate::results::{FORMAT, Results};
 
 /// Only the findings outlive a round, so that memory stays flat.
 const WALKS_IN_A_ROUND: usize = 1024;
 
-type Tested<'c> = Result<(Vec<CaseResult>, Findings<'c>), String>;
+type Tested<'c> = Result<(Vec<Judged>, Findings<'c>), String>;
 
 #[derive(Debug, Clone)]
 pub struct Options {
@@ -34,6 +35,8 @@ pub struct Options {
     /// The server sees margay's addresses as they are.
     pub direct: bool,
     pub shrink: bool,
+    /// Every case gets evidence, as every finding does.
+    pub keeps_traces: bool,
     /// Instead of running the cases, which must be walks, mixes them for this long.
     pub explore_for: Option<Duration>,
 }
@@ -81,7 +84,10 @@ impl Suite<'_> {
         };
         match tested.await {
             Ok((cases, findings)) => {
-                (results.cases, (results.findings, results.exercised)) = (cases, findings.conclude())
+                let mut dossier = Dossier::new(&context);
+                (results.findings, results.exercised) = findings.conclude(&mut dossier);
+                results.cases = cases.into_iter().map(|case| dossier.add_case(case)).collect();
+                (results.attachments, results.notes) = (dossier.attachments, dossier.notes);
             }
             Err(error) => results.error = Some(error),
         }

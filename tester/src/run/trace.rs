@@ -1,5 +1,6 @@
 //! The events of a connection, and the few packets of them that explain a fault.
 
+use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use margay_models::{Blobs, Event};
@@ -7,7 +8,7 @@ use margay_shims::{Phrase, Shim};
 
 use crate::results::TraceLine;
 
-/// Past this many events, only notable datagrams are kept.
+/// Past this many events, only notable datagrams and landmarks are kept.
 const MAX_EVENTS: usize = 5_000;
 /// How many packets are shown: of the scenario's own before the mark, of any just before it, and after it.
 const LANDMARKS: usize = 4;
@@ -26,6 +27,7 @@ pub(super) struct Trace {
 }
 
 /// The event that an excerpt is about.
+#[derive(Clone, Copy)]
 pub(super) struct Mark {
     pub at: usize,
     pub note: &'static str,
@@ -33,13 +35,24 @@ pub(super) struct Mark {
     pub with_sequel: bool,
 }
 
+type Line = (RangeInclusive<usize>, TraceLine);
+
+/// A position stands for the packet that holds it, or for the next one if it lies between two.
+fn line_of(lines: &[Line], at: usize) -> usize {
+    lines.iter().position(|(events, _)| at <= *events.end()).unwrap_or(lines.len().saturating_sub(1))
+}
+
 impl Trace {
     pub fn len(&self) -> usize {
         self.events.len()
     }
 
+    pub fn events(&self) -> &[(Duration, Event)] {
+        &self.events
+    }
+
     pub fn record(&mut self, now: Duration, events: impl Iterator<Item = Event>, notable: bool) {
-        if notable || self.events.len() < MAX_EVENTS {
+        if notable || self.events.len() < MAX_EVENTS || self.last_landmark() == self.events.len() {
             self.events.extend(events.map(|event| (now, event)));
         }
     }
@@ -63,11 +76,16 @@ impl Trace {
         self.events.iter().rposition(|(at, event)| *at == time && wanted(event))
     }
 
+    /// The position and the label of the packet that an excerpt marks.
+    pub fn marked_packet(&self, mark: &Mark, shim: &dyn Shim, blobs: &Blobs) -> Option<(usize, String)> {
+        let lines = self.lines(mark, shim, blobs);
+        let (events, line) = lines.get(line_of(&lines, mark.at))?;
+        Some((*events.start(), line.packet.clone()))
+    }
+
     pub fn excerpt(&self, mark: &Mark, shim: &dyn Shim, blobs: &Blobs) -> Vec<TraceLine> {
         let lines = self.lines(mark, shim, blobs);
-        // A position stands for the packet that holds it, or for the next one if it lies between two.
-        let line_of =
-            |at: usize| lines.iter().position(|(last, _)| at <= *last).unwrap_or(lines.len().saturating_sub(1));
+        let line_of = |at: usize| line_of(&lines, at);
         let marked = line_of(mark.at);
         let landmarks = self.landmarks.iter().rev().map(|at| line_of(*at)).filter(|line| *line < marked);
         let mut shown: Vec<usize> = landmarks.take(LANDMARKS).collect();
@@ -95,9 +113,9 @@ impl Trace {
         shown.iter().filter_map(line).collect()
     }
 
-    /// One line for each packet, with the position of the last event that it describes.
-    fn lines(&self, mark: &Mark, shim: &dyn Shim, blobs: &Blobs) -> Vec<(usize, TraceLine)> {
-        let mut lines: Vec<(usize, TraceLine)> = Vec::new();
+    /// One line for each packet, with the positions of the events that it describes.
+    fn lines(&self, mark: &Mark, shim: &dyn Shim, blobs: &Blobs) -> Vec<Line> {
+        let mut lines: Vec<Line> = Vec::new();
         let mut phrases = 0;
         for (at, (time, event)) in self.events.iter().enumerate() {
             // A landmark stands for the packet that follows it.
@@ -106,13 +124,13 @@ impl Trace {
                 (Some(Phrase::Packet(packet, contents)), _) => {
                     let milliseconds = time.as_micros() as f64 / 1000.0;
                     lines.push((
-                        at,
+                        at..=at,
                         TraceLine { milliseconds, from: event.from, packet, contents, note: None, after_gap: false },
                     ));
                     phrases = 0;
                 }
-                (Some(Phrase::Content(words)), Some((last, line))) => {
-                    (*last, phrases) = (at, phrases + 1);
+                (Some(Phrase::Content(words)), Some((events, line))) => {
+                    (*events, phrases) = (*events.start()..=at, phrases + 1);
                     let words = if phrases <= MAX_PHRASES || at == mark.at { &words } else { "…" };
                     if !(words == "…" && line.contents.ends_with('…')) {
                         line.contents += if line.contents.is_empty() {

@@ -17,6 +17,7 @@ use tokio::time::{Instant, sleep};
 use super::attempt::{Attempt, Conclusion};
 use super::context::{Care, Context};
 use super::fault::{Fault, Subject};
+use super::record::Exhibit;
 use crate::results::{CaseResult, Verdict};
 
 const CONFIRMATIONS: usize = 3;
@@ -33,6 +34,15 @@ pub(super) struct Tried {
     pub met_silence: bool,
     pub unreachable: bool,
     pub heard: bool,
+    /// The sessions of the try that the verdict rests on.
+    pub exhibits: Vec<Exhibit>,
+}
+
+/// A case's final verdict, and its sessions if they are kept.
+#[derive(Clone)]
+pub(super) struct Judged {
+    pub result: CaseResult,
+    pub exhibits: Vec<Exhibit>,
 }
 
 impl Tried {
@@ -121,6 +131,7 @@ impl Tried {
             met_silence: false,
             unreachable: false,
             heard: false,
+            exhibits: Vec::new(),
         }
     }
 
@@ -128,7 +139,7 @@ impl Tried {
         self.own.iter().chain(&self.sightings)
     }
 
-    fn from_attempts(model: &Model, case: &Scenario, attempts: &[Attempt]) -> Tried {
+    fn from_attempts<'a>(model: &Model, case: &Scenario, attempts: &'a [Attempt]) -> Tried {
         let tries = attempts.len();
         let confirm = |fault: &Fault| match (fault.subject, support(fault, attempts)) {
             (Subject::Sent(_), _) => Some(fault.clone()),
@@ -153,14 +164,14 @@ impl Tried {
             let is_own = faults().any(|own| own.is_like(fault)) || owns(model, case, fault);
             (format!("in only {seen} of {tries} tries, {}", fault.observed), is_own && seen * 2 > tries)
         });
-        let ranked = conclusions().filter_map(|conclusion| match conclusion {
+        let ruling = |attempt: &'a Attempt| match &attempt.conclusion {
             Conclusion::Pass(reason) => Some((Verdict::Pass, reason)),
             Conclusion::WeakPass(reason) => (weak_passes(attempts) >= CONFIRMATIONS).then_some((Verdict::Pass, reason)),
             Conclusion::Skipped(reason) => Some((Verdict::Skipped, reason)),
             Conclusion::Inconclusive(reason) => Some((Verdict::Inconclusive, reason)),
             Conclusion::Faulty(_) => None,
-        });
-        let (verdict, reason) = match (&own, ranked.min(), doubt) {
+        };
+        let (verdict, reason) = match (&own, attempts.iter().filter_map(ruling).min(), doubt) {
             (Some(fault), ..) => (fault.verdict, fault.observed.clone()),
             (_, Some((verdict @ (Verdict::Pass | Verdict::Skipped), reason)), Some((doubt, false))) => {
                 (verdict, format!("{reason}; {doubt}"))
@@ -171,6 +182,11 @@ impl Tried {
                     (verdict, why.clone())
                 }),
         };
+        let telling = attempts.iter().rev().max_by_key(|attempt| {
+            let shown = |fault: &&Fault| attempt.faults().any(|other| other.is_like(fault));
+            let agrees = ruling(attempt).is_some_and(|(its, _)| its == verdict);
+            (own.iter().filter(shown).count(), sightings.iter().filter(shown).count(), agrees)
+        });
         let unreachable = attempts.iter().any(|attempt| attempt.unreachable);
         let met_silence = attempts.iter().any(|attempt| attempt.met_silence);
         Tried {
@@ -181,6 +197,7 @@ impl Tried {
             met_silence,
             unreachable,
             heard: attempts.iter().any(|attempt| attempt.heard),
+            exhibits: telling.map(|attempt| attempt.exhibits.clone()).unwrap_or_default(),
         }
     }
 }

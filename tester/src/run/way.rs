@@ -3,6 +3,7 @@
 use std::io;
 
 use margay_shims::link::{Arrival, Link};
+use margay_shims::recording::Passage;
 use margay_shims::{Datagram, Shim};
 
 use super::context::Context;
@@ -22,7 +23,7 @@ impl<'c> Way<'c> {
         })
     }
 
-    pub async fn send(&mut self, datagram: &Datagram, shim: &dyn Shim) -> io::Result<()> {
+    pub async fn send(&mut self, datagram: &Datagram, shim: &dyn Shim) -> io::Result<Passage> {
         match self {
             Way::ToServer(link) => link.send(datagram, shim.preferred_addresses()).await,
             Way::FromClient(visit) => visit.listener.send(datagram).await,

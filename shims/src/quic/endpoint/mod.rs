@@ -30,7 +30,7 @@ use rustls::pki_types::ServerName;
 use super::application::Protocol;
 use super::tls::{Identity, Offer, Tickets, Tls};
 use super::{Decoder, Level, Request, Suite, Vocabulary};
-use crate::{Datagram, Ending, Io, Phrase, Refusal, Reply, Shim, Uptake};
+use crate::{Datagram, Detour, Ending, Io, Phrase, Refusal, Reply, Shim, Uptake};
 use draft::Draft;
 use outbox::Outbox;
 
@@ -56,6 +56,7 @@ pub struct Endpoint {
     tls: Option<Tls>,
     /// Those of the connection before.
     tickets: Option<Tickets>,
+    earlier_key_log: String,
     offer: Offer,
     paths: paths::Paths,
     parameters: parameters::Parameters,
@@ -98,6 +99,7 @@ impl Endpoint {
             decoder,
             tls: None,
             tickets: None,
+            earlier_key_log: String::new(),
             offer: Default::default(),
             paths: Default::default(),
             parameters: Default::default(),
@@ -336,9 +338,10 @@ impl Shim for Endpoint {
     }
 
     fn start_over(&mut self) {
+        let earlier_key_log = self.key_log();
         let (decoder, tickets) =
             (self.decoder.successor(), self.tls.take().map(|tls| tls.tickets).or(self.tickets.take()));
-        *self = Endpoint { decoder, tickets, ..Endpoint::new(self.settings.clone()) };
+        *self = Endpoint { decoder, tickets, earlier_key_log, ..Endpoint::new(self.settings.clone()) };
     }
 
     fn ignore_closes(&mut self) {
@@ -365,5 +368,18 @@ impl Shim for Endpoint {
 
     fn describe(&self, event: &Event, blobs: &Blobs, in_full: bool) -> Option<Phrase> {
         self.words.describe(event, blobs, self.protocol(), in_full)
+    }
+
+    fn detour(&self, packet: &Event, reported: Duration) -> Option<Detour> {
+        let (words, field) = (&self.words, |index: usize| packet.fields[index]);
+        if words.is_a(packet, words.packet.kind) && field(words.packet.delayed) == 1 {
+            return Some(Detour::HeldBack { datagram_size: field(words.packet.datagram_size) as usize });
+        }
+        let came = words.is_a(packet, words.protected.kind).then(|| field(words.protected.time))?;
+        (u128::from(came) != reported.as_micros()).then(|| Detour::CameAt(Duration::from_micros(came)))
+    }
+
+    fn key_log(&self) -> String {
+        self.earlier_key_log.clone() + &self.tls.as_ref().map(Tls::key_log).unwrap_or_default()
     }
 }

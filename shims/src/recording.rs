@@ -1,0 +1,116 @@
+//! The datagrams that margay sent and read, kept so that they can be written as a pcapng.
+
+use std::io::{self, Read, Seek, Write};
+use std::net::{IpAddr, SocketAddr};
+use std::time::SystemTime;
+
+use etherparse::{IpEcn, IpHeaders, IpNumber, Ipv4Header, Ipv6Header, PacketBuilder};
+use pcap_file::pcapng::PcapNgWriter;
+use pcap_file::pcapng::blocks::enhanced_packet::{EnhancedPacketBlock, EnhancedPacketOption};
+use pcap_file::pcapng::blocks::interface_description::InterfaceDescriptionBlock;
+use pcap_file::pcapng::blocks::opt_common::CommonOption;
+use pcap_file::pcapng::blocks::section_header::{SectionHeaderBlock, SectionHeaderOption};
+use pcap_file::pcapng::blocks::unknown::UnknownBlock;
+use pcap_file::{DataLink, Endianness};
+use tempfile::SpooledTempFile;
+
+use crate::Datagram;
+
+/// A section that names this application holds connections that follow one another between the same two programs.
+const APPLICATION: &str = concat!("margay ", env!("CARGO_PKG_VERSION"));
+/// Hundreds of connections are recorded at once, so the payloads of a longer one wait in a temporary file.
+const IN_MEMORY: usize = 16 << 10;
+const DECRYPTION_SECRETS_BLOCK: u32 = 10;
+const TLS_KEY_LOG: u32 = u32::from_be_bytes(*b"TLSK");
+const HOP_LIMIT: u8 = 64;
+
+/// When a datagram travelled, and between which addresses.
+#[derive(Debug, Clone, Copy)]
+pub struct Passage {
+    pub time: SystemTime,
+    pub source: SocketAddr,
+    pub destination: SocketAddr,
+}
+
+pub struct Recording {
+    entries: Vec<Entry>,
+    /// One after the other. `None` once one could not be stored, since a recording with holes would mislead.
+    payloads: Option<SpooledTempFile>,
+}
+
+struct Entry {
+    passage: Passage,
+    ecn: u8,
+    size: usize,
+}
+
+impl Default for Recording {
+    fn default() -> Recording {
+        Recording { entries: Vec::new(), payloads: Some(SpooledTempFile::new(IN_MEMORY)) }
+    }
+}
+
+impl Recording {
+    pub fn push(&mut self, passage: Passage, Datagram { bytes, route }: &Datagram) {
+        self.entries.push(Entry { passage, ecn: route.ecn, size: bytes.len() });
+        self.payloads.take_if(|payloads| payloads.write_all(bytes).is_err());
+    }
+
+    /// `key_log` is in the format of SSLKEYLOGFILE. `comment` is for the datagram at that position.
+    pub fn pcapng(&mut self, key_log: &str, comment: Option<(usize, &str)>) -> io::Result<Vec<u8>> {
+        let payloads =
+            self.payloads.as_mut().ok_or_else(|| io::Error::other("a temporary file could not be written"))?;
+        let options = vec![SectionHeaderOption::UserApplication(APPLICATION.into())];
+        let section = SectionHeaderBlock { endianness: Endianness::Little, options, ..Default::default() };
+        let mut file = PcapNgWriter::with_section_header(Vec::new(), section).map_err(io::Error::other)?;
+        file.write_pcapng_block(InterfaceDescriptionBlock::new(DataLink::RAW, 0)).map_err(io::Error::other)?;
+        if !key_log.is_empty() {
+            let mut body = [TLS_KEY_LOG, key_log.len() as u32].map(u32::to_le_bytes).concat();
+            body.extend(key_log.as_bytes());
+            body.resize(body.len().next_multiple_of(4), 0);
+            let block = UnknownBlock::new(DECRYPTION_SECRETS_BLOCK, body.len() as u32 + 12, &body);
+            file.write_pcapng_block(block).map_err(io::Error::other)?;
+        }
+        payloads.rewind()?;
+        for (position, entry) in self.entries.iter().enumerate() {
+            let mut payload = vec![0; entry.size];
+            payloads.read_exact(&mut payload)?;
+            let packet = entry.ip_packet(&payload)?;
+            let comment = comment.filter(|(at, _)| *at == position).map(|(_, text)| CommonOption::Comment(text.into()));
+            let block = EnhancedPacketBlock {
+                interface_id: 0,
+                timestamp: entry.passage.time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default(),
+                original_len: packet.len() as u32,
+                data: packet.into(),
+                options: Vec::from_iter(comment.map(EnhancedPacketOption::Common)),
+            };
+            file.write_pcapng_block(block).map_err(io::Error::other)?;
+        }
+        Ok(file.into_inner())
+    }
+}
+
+impl Entry {
+    fn ip_packet(&self, payload: &[u8]) -> io::Result<Vec<u8>> {
+        let Passage { source, destination, .. } = self.passage;
+        // A socket for both families spells an IPv4 address as an IPv6 one.
+        let headers = match (source.ip().to_canonical(), destination.ip().to_canonical()) {
+            (IpAddr::V4(from), IpAddr::V4(to)) => {
+                let header = Ipv4Header::new(0, HOP_LIMIT, IpNumber::UDP, from.octets(), to.octets());
+                let ecn = IpEcn::try_new(self.ecn).map_err(io::Error::other)?;
+                IpHeaders::Ipv4(Ipv4Header { ecn, ..header.map_err(io::Error::other)? }, Default::default())
+            }
+            (IpAddr::V6(from), IpAddr::V6(to)) => {
+                let (source, destination, traffic_class) = (from.octets(), to.octets(), self.ecn);
+                let header =
+                    Ipv6Header { source, destination, traffic_class, hop_limit: HOP_LIMIT, ..Default::default() };
+                IpHeaders::Ipv6(header, Default::default())
+            }
+            _ => return Err(io::Error::other(format!("{source} and {destination} are of different families"))),
+        };
+        let mut packet = Vec::new();
+        let builder = PacketBuilder::ip(headers).udp(source.port(), destination.port());
+        builder.write(&mut packet, payload).map_err(io::Error::other)?;
+        Ok(packet)
+    }
+}
