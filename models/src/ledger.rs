@@ -58,7 +58,19 @@ pub fn counterparts(protocol: &str, name: &str) -> Option<Result<(Side, Vec<&'st
     Some(peer.map(|peer| (peer, row[2].split(' ').collect())).ok_or(row[2]))
 }
 
+/// What is known without a model: each is unobservable or open.
+///
 /// In the order of the RFCs. Empty for a protocol that has no list of requirements.
+pub fn catalogue(protocol: &str) -> Vec<Requirement> {
+    let reasons: BTreeMap<_, _> = table(protocol, "reasons").map(|row| (row[0], (row[1], row[2]))).collect();
+    Vec::from_iter(table(protocol, "requirements").map(|row| {
+        let (kind, reason) = reasons.get(row[0]).copied().unzip();
+        let status = if kind == Some("unobservable") { Status::Unobservable } else { Status::Open };
+        Requirement { id: row[0], level: row[1], status, rules: Vec::new(), cases: Vec::new(), reason }
+    }))
+}
+
+/// The [`catalogue`], with what the model checks.
 ///
 /// A built-in rule is known to trip and to hold in margay's own tests. Any other counts once the examples show it so.
 pub fn requirements(model: &Arc<Model>) -> Result<Vec<Requirement>, Diagnostic> {
@@ -79,15 +91,8 @@ pub fn requirements(model: &Arc<Model>) -> Result<Vec<Requirement>, Diagnostic> 
         case.cites.iter().for_each(|cite| note(cite, 1, &case.name));
     }
 
-    let reasons: BTreeMap<_, _> = table(&model.protocol, "reasons").map(|row| (row[0], (row[1], row[2]))).collect();
-    Ok(Vec::from_iter(table(&model.protocol, "requirements").map(|row| {
-        let (cited, reason) = (citing.remove(row[0]), reasons.get(row[0]));
-        let (status, reason) = match (&cited, reason) {
-            (Some(_), _) => (Status::Checked, None),
-            (_, Some(("unobservable", reason))) => (Status::Unobservable, Some(*reason)),
-            (_, reason) => (Status::Open, reason.map(|(_, reason)| *reason)),
-        };
-        let [rules, cases] = cited.unwrap_or_default();
-        Requirement { id: row[0], level: row[1], status, rules, cases, reason }
+    Ok(Vec::from_iter(catalogue(&model.protocol).into_iter().map(|listed| match citing.remove(listed.id) {
+        Some([rules, cases]) => Requirement { status: Status::Checked, rules, cases, reason: None, ..listed },
+        None => listed,
     })))
 }

@@ -3,7 +3,9 @@
 //! [`run::Suite`] runs a model's cases against a [`run::Peer`] and returns [`results::Results`], which [`report`]
 //! writes out. No rule of any protocol lives here: those are in the model.
 
+pub mod compare;
 pub mod embedded;
+pub mod expect;
 pub mod implementation;
 pub mod protocol;
 pub mod report;

@@ -1,11 +1,17 @@
 //! What a run found, as `results.json` holds it and every report shows it.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::{self, Write};
 
 use margay_models::Side;
 use serde::{Deserialize, Serialize};
 
+use crate::report::is_plain;
+
 pub const FORMAT: u32 = 1;
+pub const FILE_NAME: &str = "results.json";
+/// The `rule` of a death that no single case explains.
+pub const UNEXPLAINED_DEATH: &str = "server.died";
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Results {
@@ -19,6 +25,9 @@ pub struct Results {
     pub implementation: Option<String>,
     pub negotiated: BTreeMap<String, String>,
     pub seed: u64,
+    /// When the run ended, in UTC as RFC 3339 spells it.
+    #[serde(default)]
+    pub finished: String,
     pub seconds: f64,
     pub connections: u64,
     /// Decoded and judged, in both directions.
@@ -27,18 +36,52 @@ pub struct Results {
     /// Why nothing could be tested, if so.
     pub error: Option<String>,
     /// The run was stopped, so the cases that had no verdict yet are inconclusive.
+    #[serde(default)]
     pub interrupted: bool,
     /// Whether `target` names a recording. Its cases are the rules that were judged.
+    #[serde(default)]
     pub capture: bool,
     /// What could not be judged, a sentence each.
+    #[serde(default)]
     pub notes: Vec<String>,
+    #[serde(default)]
     pub timings: Timings,
+    /// Whether warnings count as failures.
+    #[serde(default)]
+    pub strict: bool,
+    pub expectations: Option<Expectations>,
     pub cases: Vec<CaseResult>,
     pub findings: Vec<Finding>,
     pub exercised: Exercised,
     /// The evidence that findings and cases name, until it is written out.
     #[serde(skip)]
     pub attachments: Vec<Attachment>,
+}
+
+/// How the run compares with a file of known results.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Expectations {
+    pub file: String,
+    /// What the file would have to list.
+    pub new: Vec<Entry>,
+    /// What it lists, though this run judged it and found it better.
+    pub stale: Vec<Entry>,
+    /// Whether the file has been changed to list the new entries, and not the stale ones.
+    pub updated: bool,
+}
+
+/// A result, as a file of known results spells it.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Entry {
+    /// Of a case or of a rule.
+    pub name: String,
+    pub verdict: Verdict,
+}
+
+impl fmt::Display for Entry {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.verdict.name(), self.name)
+    }
 }
 
 /// Each is absent where the run could not measure it.
@@ -65,6 +108,18 @@ pub struct Evidence {
     pub qlog: Option<String>,
     /// What the implementation printed.
     pub log: Option<String>,
+}
+
+impl Evidence {
+    /// What each file is, and its path.
+    pub fn files(&self) -> impl Iterator<Item = (&'static str, &str)> {
+        let files = [("pcapng", &self.pcapng), ("qlog", &self.qlog), ("log", &self.log)];
+        files.into_iter().filter_map(|(kind, path)| Some((kind, path.as_deref()?)))
+    }
+
+    pub fn paths_mut(&mut self) -> impl Iterator<Item = &mut String> {
+        [&mut self.pcapng, &mut self.qlog, &mut self.log].into_iter().flatten()
+    }
 }
 
 #[derive(Debug, Clone)]
@@ -99,6 +154,15 @@ impl Verdict {
     pub fn name(self) -> &'static str {
         ["pass", "skipped", "inconclusive", "warn", "fail"][self as usize]
     }
+
+    pub fn is_fault(self) -> bool {
+        self >= Verdict::Warn
+    }
+
+    /// Whether it says anything about the implementation.
+    pub fn is_judgement(self) -> bool {
+        self == Verdict::Pass || self.is_fault()
+    }
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -106,6 +170,9 @@ pub struct CaseResult {
     pub id: String,
     pub verdict: Verdict,
     pub reason: String,
+    /// Whether the file of known results allows for the verdict.
+    #[serde(default)]
+    pub known: bool,
     pub tries: usize,
     /// From the start of its first try to the end of its last.
     pub seconds: f64,
@@ -120,6 +187,9 @@ pub struct Finding {
     /// The rule; or, where legal traffic was refused, the scenario that sent it.
     pub rule: String,
     pub verdict: Verdict,
+    /// Whether the file of known results allows for all of it.
+    #[serde(default)]
+    pub known: bool,
     pub side: Side,
     /// MUST or SHOULD.
     pub level: String,
@@ -132,6 +202,7 @@ pub struct Finding {
     pub trace: Vec<TraceLine>,
     /// The reason in the peer's close, as it came.
     pub close_reason: Option<String>,
+    #[serde(default)]
     pub evidence: Evidence,
     /// A path from the folder of `results.json`; in a replay, the file that was replayed.
     pub counterexample: Option<String>,
@@ -158,22 +229,95 @@ pub struct TraceLine {
     pub after_gap: bool,
 }
 
+/// Whether a name is the other one, perhaps with more parts.
+pub fn is_named_after(name: &str, rule: &str) -> bool {
+    name.strip_prefix(rule).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+}
+
+/// JSON that is safe to print: it also escapes the controls that JSON allows in a string.
+pub fn to_json(value: &impl Serialize) -> String {
+    let json = serde_json::to_string_pretty(value).expect("results have only text for keys");
+    let mut safe = String::with_capacity(json.len() + 1);
+    for c in json.chars() {
+        match c == '\n' || is_plain(c) {
+            true => safe.push(c),
+            false => c.encode_utf16(&mut [0; 2]).iter().for_each(|unit| _ = write!(safe, "\\u{unit:04x}")),
+        }
+    }
+    safe + "\n"
+}
+
 impl Results {
     pub fn to_json(&self) -> String {
-        serde_json::to_string_pretty(self).expect("results have only text for keys") + "\n"
+        to_json(self)
     }
+
     pub fn count(&self, verdict: Verdict) -> usize {
         self.cases.iter().filter(|case| case.verdict == verdict).count()
     }
 
-    /// 0 if nothing failed, 1 if something did, and 3 if nothing failed but not all could be tested.
-    pub fn exit_status(&self, strict: bool) -> u8 {
-        let least = if strict { Verdict::Warn } else { Verdict::Fail };
-        let tested = self.count(Verdict::Pass) + self.count(Verdict::Warn) > 0;
-        match self.findings.iter().any(|finding| finding.verdict >= least) {
-            true => 1,
-            false if self.error.is_some() || self.count(Verdict::Inconclusive) > 0 || !tested => 3,
-            false => 0,
+    pub fn case(&self, id: &str) -> Option<&CaseResult> {
+        self.cases.iter().find(|case| case.id == id)
+    }
+
+    /// A finding's rule, with its side where both were judged.
+    pub fn name_of(&self, finding: &Finding) -> String {
+        if self.capture { format!("{}.{}", finding.rule, finding.side) } else { finding.rule.clone() }
+    }
+
+    /// The findings that can account for a case's verdict.
+    pub fn causes_of<'a>(&'a self, case: &'a CaseResult) -> impl Iterator<Item = &'a Finding> {
+        let grave = self.findings.iter().filter(|finding| case.verdict.is_fault() && finding.verdict >= case.verdict);
+        grave.filter(|finding| finding.cases.contains(&case.id) || self.name_of(finding) == case.id)
+    }
+
+    /// Whether a case or a finding with this verdict fails the run, unless it is known.
+    pub fn is_failure(&self, verdict: Verdict) -> bool {
+        verdict >= if self.strict { Verdict::Warn } else { Verdict::Fail }
+    }
+
+    pub fn failures(&self) -> impl Iterator<Item = &Finding> {
+        self.findings.iter().filter(|finding| self.is_failure(finding.verdict) && !finding.known)
+    }
+
+    /// The inconclusive cases that are not known to be so.
+    pub fn doubts(&self) -> impl Iterator<Item = &CaseResult> {
+        self.cases.iter().filter(|case| case.verdict == Verdict::Inconclusive && !case.known)
+    }
+
+    pub fn tested_anything(&self) -> bool {
+        self.error.is_none() && self.cases.iter().any(|case| case.verdict.is_judgement())
+    }
+
+    pub fn outcome(&self) -> Outcome {
+        match () {
+            () if self.interrupted => Outcome::Interrupted,
+            () if self.failures().next().is_some() => Outcome::Failed,
+            () if !self.tested_anything() => Outcome::Untested,
+            () if self.doubts().next().is_some() => Outcome::Incomplete,
+            () => Outcome::Passed,
+        }
+    }
+}
+
+/// Of a whole run.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Outcome {
+    Passed,
+    Failed,
+    /// Nothing failed, but some cases were inconclusive.
+    Incomplete,
+    Untested,
+    Interrupted,
+}
+
+impl Outcome {
+    pub fn exit_status(self) -> u8 {
+        match self {
+            Outcome::Passed => 0,
+            Outcome::Failed => 1,
+            Outcome::Incomplete | Outcome::Untested => 3,
+            Outcome::Interrupted => 130,
         }
     }
 }

@@ -9,6 +9,7 @@ use clap::{Args, Parser, Subcommand};
 use margay::embedded::ping_pong::Variant;
 use margay_models::Side;
 
+use super::compare::Compare;
 use super::output::Output;
 
 const EXIT_STATUS: &str = "Exit status: 0 nothing failed; 1 something failed; 2 bad usage, configuration or model; \
@@ -33,6 +34,8 @@ pub enum Command {
     /// Run the scenarios in a file, such as a saved counterexample
     #[command(after_help = EXIT_STATUS)]
     Replay(Replay),
+    /// Put runs side by side, or show what changed between two
+    Report(Compare),
     /// List the cases
     List(List),
     /// Show what a rule or a case demands, and where the RFC says so

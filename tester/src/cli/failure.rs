@@ -2,6 +2,8 @@
 
 use std::io::{self, Write};
 
+use margay::compare::ReadError;
+use margay::expect::ExpectError;
 use margay::implementation::ImplementationError;
 use margay::protocol::ProtocolError;
 use margay::report::{OutputError, printable};
@@ -32,7 +34,7 @@ macro_rules! usage_from {
     )*};
 }
 
-usage_from!(ImplementationError, ProtocolError, TargetError, OutputError);
+usage_from!(ImplementationError, ProtocolError, TargetError, OutputError, ExpectError, ReadError);
 
 impl From<Diagnostic> for Failure {
     fn from(diagnostic: Diagnostic) -> Failure {

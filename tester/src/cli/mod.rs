@@ -2,6 +2,7 @@
 
 mod arguments;
 mod browse;
+mod compare;
 mod embedded;
 mod failure;
 mod filter;
@@ -24,6 +25,7 @@ pub fn main() -> ExitCode {
         Command::Test(arguments) => test::test(&arguments),
         Command::Explore(arguments) => test::explore(&arguments),
         Command::Replay(arguments) => test::replay(&arguments),
+        Command::Report(arguments) => compare::run(&arguments),
         Command::List(arguments) => browse::list(&arguments),
         Command::Explain(arguments) => browse::explain(&arguments),
         Command::Model(command) => model::run(&command),

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use margay::report::{counted, printable, write_file};
+use margay::report::{Folder, counted, printable};
 use margay_models::export::{self, File, Format};
 use margay_models::tree::MachineId;
 use margay_models::{Model, Source, examples, prove};
@@ -36,17 +36,7 @@ pub fn run(command: &ModelCommand) -> Result<u8, Failure> {
         ModelCommand::Files { protocol, out } => {
             let files: Vec<File> =
                 Source::built_in(protocol).into_iter().map(|Source { name, text }| File { name, text }).collect();
-            // A user edits these, so a second call must not undo the work.
-            let edited =
-                |file: &&File| std::fs::read(out.join(&file.name)).is_ok_and(|old| old != file.text.as_bytes());
-            if let Some(file) = files.iter().find(edited) {
-                let path = out.join(&file.name);
-                return Err(Failure::Usage(format!(
-                    "{} is there already, and differs; choose another --out",
-                    path.display()
-                )));
-            }
-            write_files(&files, out).map(|()| 0)
+            write_files(&files, out, &format!("model-{protocol}")).map(|()| 0)
         }
         ModelCommand::Export { model, to, machines, out } => export(
             &*load(&model.paths)?,
@@ -77,7 +67,7 @@ fn export(model: &Model, format: &str, machines: &[String], folder: &Path) -> Re
         known.iter().position(|known| known == name).map(MachineId).ok_or_else(unknown)
     };
     let machines = machines.iter().map(find).collect::<Result<Vec<_>, _>>()?;
-    let format = Format::named(format);
+    let (group, format) = (format!("{format}-{}", model.protocol), Format::named(format));
     let files = match format {
         Some(format) => export::export(model, format, &machines),
         None if machines.is_empty() => vec![File { name: format!("{}.smt2", model.protocol), text: prove::smt(model) }],
@@ -85,13 +75,14 @@ fn export(model: &Model, format: &str, machines: &[String], folder: &Path) -> Re
             return Err(Failure::Usage("the smt export is of all machines together, so it takes no --machine".into()));
         }
     };
-    write_files(&files, folder)?;
+    write_files(&files, folder, &group)?;
     format.and_then(Format::caveat).map_or(Ok(()), |caveat| writeln!(anstream::stdout(), "{caveat}"))?;
     Ok(0)
 }
 
-fn write_files(files: &[File], folder: &Path) -> Result<(), Failure> {
-    files.iter().try_for_each(|file| write_file(&folder.join(&file.name), file.text.as_bytes()))?;
+fn write_files(files: &[File], folder: &Path, group: &str) -> Result<(), Failure> {
+    let contents = Vec::from_iter(files.iter().map(|file| (file.name.as_str(), file.text.as_bytes())));
+    Folder::open(folder, group)?.replace(&contents)?;
     let folder = printable(&folder.display().to_string());
     Ok(writeln!(anstream::stdout(), "wrote {} to {folder}", counted(files.len(), "file"))?)
 }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use margay::implementation::{Authority, Implementation, Launcher, Process};
 use margay::protocol::{self, Greeting};
+use margay::report::Folder;
 use margay::run::{Clients, Options, Peer};
 use margay::target::{Target, is_nearby};
 use margay_models::{Model, Side};
@@ -91,7 +92,7 @@ impl Setup {
                 authority(&arguments.sni.clone().unwrap_or(address.ip().to_string()))?,
                 arguments.output.out.join("ca.pem"),
             );
-            std::fs::write(&file, &authority.pem)?;
+            Folder::open(&arguments.output.out, "authority")?.replace(&[("ca.pem", authority.pem.as_bytes())])?;
             say(format!("The client has to trust {}, or the key whose SHA-256 is {}", file.display(), authority.pin));
             self.greeting.identity = Some(authority.identity);
         }

@@ -89,7 +89,7 @@ async fn run(arguments: &Run, model: Arc<Model>, cases: &[Scenario], job: Job) -
         || Failure::Usage(format!("the model has no scenario named `probe`, to show whether the {peer} is there"));
     let probe = probe_of(&model, arguments.tester()).ok_or_else(no_probe)?;
     let interrupted = interruption().map_err(|error| Failure::Untested(format!("cannot catch signals: {error}")))?;
-    arguments.output.prepare()?;
+    arguments.output.prepare(&model)?;
     let Setup { mut peer, greeting, implementation, address, options } = Setup::new(arguments, &model)?;
     let explore_for = if let Job::Explore(time) = job { Some(time) } else { None };
     let options = Options { shrink: options.shrink && job != Job::Replay, explore_for, ..options };

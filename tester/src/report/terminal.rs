@@ -3,26 +3,25 @@
 use std::io::{self, Write};
 
 use anstyle::{AnsiColor, Style};
-use margay_models::tree::Citation;
-
-use super::{counted, printable};
-use crate::results::{Finding, Results, TraceLine, Verdict};
 use margay_models::Side;
+
+use super::{Setting, counted, printable, spell_cite, wording};
+use crate::results::{CaseResult, Finding, Results, Verdict};
 
 const WIDTH: usize = 100;
 /// How many of a finding's cases are named.
 const MAX_CASES: usize = 3;
-const DIM: Style = Style::new().dimmed();
+pub const DIM: Style = Style::new().dimmed();
+pub const BOLD: Style = Style::new().bold();
 
 pub struct Terminal<'a> {
     pub results: &'a Results,
-    /// The command that replays a counterexample, given its path in the results.
-    pub replay: &'a dyn Fn(&str) -> String,
-    /// Whether to list the cases that passed, too.
+    pub setting: Setting<'a>,
+    /// Whether to list every case, and the known findings too.
     pub verbose: bool,
 }
 
-fn style(verdict: Verdict) -> Style {
+pub fn style(verdict: Verdict) -> Style {
     let colour = match verdict {
         Verdict::Pass => AnsiColor::Green,
         Verdict::Fail => AnsiColor::Red,
@@ -32,99 +31,132 @@ fn style(verdict: Verdict) -> Style {
     colour.on_default().bold()
 }
 
-pub fn spell_cite(cite: &Citation) -> String {
-    format!("RFC {} §{}", cite.rfc, cite.section)
+/// A finding as a terminal shows it, without colours.
+pub fn plain_finding(results: &Results, setting: Setting, finding: &Finding) -> String {
+    let mut text = Vec::new();
+    let _ = Terminal { results, setting, verbose: false }.finding(finding, &mut text);
+    anstream::adapter::strip_str(String::from_utf8_lossy(&text).trim_end()).to_string()
 }
 
 impl Terminal<'_> {
+    /// Leaves out the results' error, which belongs on standard error.
     pub fn write(&self, out: &mut impl Write) -> io::Result<()> {
-        let results = self.results;
-        for finding in &results.findings {
+        if self.results.error.is_some() {
+            return self.caveats(out);
+        }
+        for finding in self.results.findings.iter().filter(|finding| self.verbose || !finding.known) {
             self.finding(finding, out)?;
         }
-        let shown = |verdict| self.verbose || matches!(verdict, Verdict::Skipped | Verdict::Inconclusive);
-        let cases: Vec<_> = results.cases.iter().filter(|case| shown(case.verdict)).collect();
-        let width = cases.iter().map(|case| case.id.len()).max().unwrap_or(0);
-        let verdict_width = cases.iter().map(|case| case.verdict.name().len()).max().unwrap_or(0);
-        for case in &cases {
-            let (style, name) = (style(case.verdict), case.verdict.name());
-            writeln!(out, "{style}{name:verdict_width$}{style:#}  {:width$}  {}", case.id, printable(&case.reason))?;
-        }
-        if !cases.is_empty() {
+        self.cases(out)?;
+        for (title, entries) in self.results.expectations.iter().flat_map(wording::differences) {
+            writeln!(out, "{BOLD}{}:{BOLD:#}", printable(&title))?;
+            entries.iter().try_for_each(|entry| writeln!(out, "  {}", printable(&entry.to_string())))?;
             writeln!(out)?;
         }
+        self.caveats(out)?;
         self.summary(out)
     }
 
     fn finding(&self, finding: &Finding, out: &mut impl Write) -> io::Result<()> {
         let (style, verdict) = (style(finding.verdict), finding.verdict.name().to_uppercase());
-        let cite = finding.cites.first().and_then(|cite| Citation::parse(cite));
+        let side = if self.results.capture { format!(" ({})", finding.side) } else { String::new() };
+        let title = format!("{verdict} {}{side}{}", finding.rule, if finding.known { " (known)" } else { "" });
+        let cite = wording::sections(finding).into_iter().next();
         let source = cite.as_ref().map_or_else(String::new, |cite| format!("{}, {}", spell_cite(cite), finding.level));
-        let room = WIDTH.saturating_sub(verdict.len() + finding.rule.len() + 3);
-        writeln!(out, "{}", format!("{style}{verdict} {}{style:#}  {source:>room$}", finding.rule).trim_end())?;
+        let room = WIDTH.saturating_sub(title.len() + 2);
+        writeln!(out, "{}", format!("{style}{}{style:#}  {source:>room$}", printable(&title)).trim_end())?;
         writeln!(out, "  {}", printable(&finding.statement))?;
-        writeln!(out, "  expected  {}", printable(&finding.expected))?;
-        writeln!(out, "  observed  {}\n", printable(&finding.observed))?;
-        if !finding.trace.is_empty() {
-            trace(&finding.trace, finding.side, style, out)?;
+        field("expected", &finding.expected, out)?;
+        field("observed", &finding.observed, out)?;
+        if let Some(reason) = finding.close_reason.as_ref().filter(|reason| !reason.is_empty()) {
+            field("reason", &format!("\"{reason}\""), out)?;
         }
-        if !finding.cases.is_empty() && finding.cases != [finding.rule.as_str()] {
+        writeln!(out)?;
+        if !finding.trace.is_empty() {
+            self.trace(finding, out)?;
+        }
+        if !finding.cases.is_empty() && finding.cases != [self.results.name_of(finding)] {
             let more = finding.cases.len().saturating_sub(MAX_CASES);
             let more = if more > 0 { format!(", and {more} more") } else { String::new() };
-            writeln!(out, "  seen in   {}{more}", finding.cases[..finding.cases.len().min(MAX_CASES)].join(", "))?;
+            field("seen in", &(finding.cases[..finding.cases.len().min(MAX_CASES)].join(", ") + &more), out)?;
         }
         if let Some(cite) = cite {
-            writeln!(out, "  read      {}", cite.url())?;
+            field("read", &cite.url(), out)?;
+        }
+        for (kind, path) in finding.evidence.files() {
+            field(kind, &self.setting.folder.join(path).to_string_lossy(), out)?;
         }
         if let Some(file) = &finding.counterexample {
-            writeln!(out, "  replay    {}", printable(&(self.replay)(file)))?;
+            field("replay", &(self.setting.replay)(&self.setting.folder.join(file)), out)?;
         }
         writeln!(out)
+    }
+
+    fn trace(&self, finding: &Finding, out: &mut impl Write) -> io::Result<()> {
+        let width = finding.trace.iter().map(|line| line.packet.len()).max().unwrap_or(0);
+        let style = style(finding.verdict);
+        for line in &finding.trace {
+            if line.after_gap {
+                writeln!(out, "{DIM}{:>15}{DIM:#}", "⋮")?;
+            }
+            let arrow = match (self.results.capture, line.from) {
+                (true, Side::Client) => "client →",
+                (true, Side::Server) => "server ←",
+                (false, from) if from == finding.side => "←",
+                (false, _) => "→",
+            };
+            let text =
+                printable(&format!("{:9.1} ms  {arrow}  {:width$}  {}", line.milliseconds, line.packet, line.contents));
+            match &line.note {
+                Some(note) => writeln!(out, "{}  {style}◀ {}{style:#}", text.trim_end(), printable(note))?,
+                None => writeln!(out, "{}", text.trim_end())?,
+            }
+        }
+        writeln!(out)
+    }
+
+    fn cases(&self, out: &mut impl Write) -> io::Result<()> {
+        let results = self.results;
+        let needs_saying = |case: &CaseResult| match case.verdict {
+            // There may be hundreds, all for the one reason.
+            Verdict::Inconclusive => !case.known && !results.interrupted,
+            // Whoever keeps a file of known results is looking for what is new.
+            Verdict::Skipped => results.expectations.is_none() || !results.tested_anything(),
+            _ => false,
+        };
+        let cases = Vec::from_iter(results.cases.iter().filter(|case| self.verbose || needs_saying(case)));
+        let width = cases.iter().map(|case| case.id.len()).max().unwrap_or(0);
+        let verdict_width = cases.iter().map(|case| case.verdict.name().len()).max().unwrap_or(0);
+        for case in &cases {
+            let (style, name) = (style(case.verdict), case.verdict.name());
+            let rest = printable(&format!("{:width$}  {}", case.id, case.reason));
+            writeln!(out, "{style}{name:verdict_width$}{style:#}  {rest}")?;
+        }
+        if cases.is_empty() { Ok(()) } else { writeln!(out) }
+    }
+
+    fn caveats(&self, out: &mut impl Write) -> io::Result<()> {
+        let mut caveats = wording::caveats(self.results).into_iter().filter(|(kind, _)| *kind != "error");
+        caveats.try_for_each(|(kind, text)| writeln!(out, "{BOLD}{kind}:{BOLD:#} {}", printable(text)))
     }
 
     fn summary(&self, out: &mut impl Write) -> io::Result<()> {
         let results = self.results;
         let agreed = ["alpn", "cipher_suite"].into_iter().filter_map(|name| results.negotiated.get(name));
         let agreed = agreed.map(|value| format!(", {value}")).collect::<String>();
-        let peer = match (results.side, &results.implementation) {
-            (Side::Server, Some(name)) => format!("{name} at {}", results.target),
-            (Side::Server, None) => results.target.clone(),
-            (Side::Client, Some(name)) => format!("{name} as a client"),
-            (Side::Client, None) => format!("the clients of {}", results.target),
-        };
-        let traffic =
-            format!("{} connections, {} packets, {:.2} s", results.connections, results.packets, results.seconds);
-        writeln!(out, "{DIM}{}{DIM:#}", printable(&format!("{peer}{agreed}: {traffic}")))?;
+        let run = format!("{}{agreed}: {}", wording::subject(results), wording::traffic(results));
+        writeln!(out, "{DIM}{}{DIM:#}", printable(&run))?;
+        writeln!(out, "{DIM}exercised {}{DIM:#}", wording::exercised(results))?;
 
-        let exercised = &results.exercised;
-        let (rules, requirements) =
-            (counted(exercised.rules.len(), "rule"), counted(exercised.requirements.len(), "requirement"));
-        writeln!(out, "{DIM}exercised {rules} and {requirements}{DIM:#}")?;
-
-        let counts = Verdict::ALL.into_iter().map(|verdict| (verdict, results.count(verdict)));
-        let counts =
-            counts.filter(|(verdict, count)| *count > 0 || *verdict == Verdict::Fail).map(|(verdict, count)| {
-                let style = if count > 0 { style(verdict) } else { Style::new() };
-                format!("{style}{count} {}{style:#}", verdict.name())
-            });
-        let (cases, findings) = (counted(results.cases.len(), "case"), counted(results.findings.len(), "finding"));
-        writeln!(out, "{cases}: {}; {findings}", counts.collect::<Vec<_>>().join(", "))
+        let counts = Vec::from_iter(wording::tally(results).into_iter().map(|(verdict, count)| {
+            let style = if count > 0 { style(verdict) } else { Style::new() };
+            format!("{style}{count} {}{style:#}", verdict.name())
+        }));
+        let cases = counted(results.cases.len(), "case");
+        writeln!(out, "{cases}: {}; {}", counts.join(", "), wording::finding_count(results))
     }
 }
 
-fn trace(lines: &[TraceLine], peer: Side, style: Style, out: &mut impl Write) -> io::Result<()> {
-    let width = lines.iter().map(|line| line.packet.len()).max().unwrap_or(0);
-    for line in lines {
-        if line.after_gap {
-            writeln!(out, "{DIM}{:>15}{DIM:#}", "⋮")?;
-        }
-        let arrow = if line.from != peer { '→' } else { '←' };
-        let text =
-            format!("{:9.1} ms  {arrow}  {:width$}  {}", line.milliseconds, line.packet, printable(&line.contents));
-        match &line.note {
-            Some(note) => writeln!(out, "{}  {style}◀ {note}{style:#}", text.trim_end())?,
-            None => writeln!(out, "{}", text.trim_end())?,
-        }
-    }
-    writeln!(out)
+fn field(name: &str, value: &str, out: &mut impl Write) -> io::Result<()> {
+    writeln!(out, "  {name:10}{}", printable(value))
 }

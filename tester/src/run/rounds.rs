@@ -119,8 +119,12 @@ impl<'a> Rounds<'a> {
                 let names: Vec<&str> = suspects.iter().map(|case| case.name.as_str()).collect();
                 let names =
                     if names.is_empty() { "the shorter forms of its other faults".into() } else { names.join(", ") };
-                let scenario =
-                    Scenario { name: "server.died".into(), steps: Vec::new(), cites: Vec::new(), ..self.probe.clone() };
+                let scenario = Scenario {
+                    name: crate::results::UNEXPLAINED_DEATH.into(),
+                    steps: Vec::new(),
+                    cites: Vec::new(),
+                    ..self.probe.clone()
+                };
                 self.unexplained.push(death_fault(scenario, format!("{how}; the suspects are {names}")));
             }
             if self.unexplained.len() >= MAX_UNEXPLAINED {

@@ -116,6 +116,7 @@ impl Tried {
     /// A case that was not run.
     pub fn untried(case: &Scenario, reason: &str) -> Tried {
         let result = CaseResult {
+            known: false,
             id: case.name.clone(),
             verdict: Verdict::Inconclusive,
             reason: reason.into(),
@@ -190,7 +191,15 @@ impl Tried {
         let unreachable = attempts.iter().any(|attempt| attempt.unreachable);
         let met_silence = attempts.iter().any(|attempt| attempt.met_silence);
         Tried {
-            result: CaseResult { id: case.name.clone(), verdict, reason, tries, seconds: 0.0, evidence: Vec::new() },
+            result: CaseResult {
+                id: case.name.clone(),
+                verdict,
+                reason,
+                known: false,
+                tries,
+                seconds: 0.0,
+                evidence: Vec::new(),
+            },
             own,
             sightings,
             kept: attempts.iter().flat_map(|attempt| &attempt.kept).copied().collect(),

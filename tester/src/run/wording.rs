@@ -32,6 +32,7 @@ pub(super) fn finding(model: &Model, side: Side, mut fault: Fault, cases: Vec<St
     let mut finding = Finding {
         rule: rule.map_or(&fault.scenario.name, |rule| &rule.name).clone(),
         verdict: fault.verdict,
+        known: false,
         side,
         level: strength.to_string(),
         cites: cites.iter().map(Citation::to_string).collect(),
