@@ -25,12 +25,12 @@ impl Names {
         &self.cases[peer as usize]
     }
 
-    /// Beside rules and cases, there are a case's legal twin, and a rule on one side of a capture.
+    /// Beside rules and cases, there are a case's legal twin, a rule on one side of a capture, and its counterexamples.
     pub(super) fn knows(&self, name: &str) -> bool {
         let is_case = |name| self.cases.iter().any(|cases| cases.contains(name));
         let derived = match name.rsplit_once('.') {
             Some((case, "twin")) => is_case(case),
-            Some((rule, "client" | "server")) => self.rules.contains(rule),
+            Some((rule, "client" | "server" | "seen" | "broken")) => self.rules.contains(rule),
             _ => false,
         };
         derived || name == UNEXPLAINED_DEATH || self.rules.contains(name) || is_case(name)

@@ -41,8 +41,10 @@ pub fn save(results: &mut Results, setting: Setting, inputs: &[PathBuf]) -> Resu
     let revisits = inputs.iter().any(|input| SUBFOLDERS.iter().any(|name| input.starts_with(root.join(name))));
     let cleared = if revisits { Ok(()) } else { folder.clear() };
 
+    // Where the fault lies with a subfolder, no other name would help, and the write reports it.
+    let is_absent = |name: &str| root.join(name).symlink_metadata().is_err();
     let is_free = |name: &str, bytes: &[u8]| {
-        !inputs.contains(&root.join(name)) && (folder.check(name, Some(bytes)).is_ok() || !root.join(name).exists())
+        !inputs.contains(&root.join(name)) && (is_absent(name) || folder.check(name, Some(bytes)).is_ok())
     };
     let attachments = place(results, is_free);
     let reports = [

@@ -1,10 +1,12 @@
 //! `report.html`: what its template shows.
 
+use std::cmp::Reverse;
+
 use margay_models::Side;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Serialize;
 
-use super::{Setting, coverage, html, spell_cite, wording};
+use super::{Setting, counted, coverage, html, spell_cite, wording};
 use crate::results::{CaseResult, Entry, Evidence, Finding, Outcome, Results, TraceLine, Verdict};
 
 /// With the colon encoded, no path can name a scheme.
@@ -16,6 +18,7 @@ struct Page<'a> {
     /// The verdict whose colour the outcome has.
     tone: Verdict,
     headline: (&'static str, String),
+    case_count: String,
     tally: Vec<(Verdict, usize)>,
     caveats: Vec<(&'static str, &'a str)>,
     differences: Vec<(String, &'a [Entry])>,
@@ -64,8 +67,7 @@ type Link = (String, String);
 pub fn render(results: &Results, setting: Setting) -> String {
     let findings = wording::by_urgency(results);
     let mut cases = Vec::from_iter(&results.cases);
-    cases.sort_by_key(|case| (case.known, std::cmp::Reverse(case.verdict)));
-    cases.sort_by_key(|case| matches!(case.verdict, Verdict::Pass | Verdict::Skipped));
+    cases.sort_by_key(|case| (case.verdict < Verdict::Inconclusive, case.known, Reverse(case.verdict)));
     let page = Page {
         subject: wording::subject(results),
         tone: match results.outcome() {
@@ -74,6 +76,7 @@ pub fn render(results: &Results, setting: Setting) -> String {
             _ => Verdict::Inconclusive,
         },
         headline: wording::headline(results),
+        case_count: counted(results.cases.len(), "case"),
         tally: wording::tally(results),
         caveats: wording::caveats(results),
         differences: results.expectations.iter().flat_map(wording::differences).collect(),

@@ -37,19 +37,22 @@ pub fn subject(results: &Results) -> String {
 /// The outcome in a word, and the reason for it.
 pub fn headline(results: &Results) -> (&'static str, String) {
     let new = if results.expectations.is_some() { "new " } else { "" };
+    let unknown = results.findings.iter().filter(|finding| !finding.known).count();
+    let warnings = |count| counted(count, &format!("{new}warning"));
     match results.outcome() {
         Outcome::Interrupted => ("Interrupted", "the results are partial".into()),
         Outcome::Failed => {
-            let noun = if results.strict { "finding" } else { "failure" };
-            let strict = if results.strict { ", with --strict" } else { "" };
-            ("Failed", counted(results.failures().count(), &format!("{new}{noun}")) + strict)
+            let failures = counted(results.failures().count(), &format!("{new}fault"));
+            match unknown - results.failures().count() {
+                _ if results.strict => ("Failed", failures + ", counting warnings"),
+                0 => ("Failed", failures),
+                others => ("Failed", format!("{failures} and {}", warnings(others))),
+            }
         }
         Outcome::Untested => ("Not tested", "no case came to a verdict".into()),
         Outcome::Incomplete => ("Incomplete", counted(results.doubts().count(), &format!("{new}inconclusive case"))),
-        Outcome::Passed => match results.findings.iter().filter(|finding| !finding.known).count() {
-            0 => ("Passed", format!("no {new}findings")),
-            warnings => ("Passed", format!("with {}", counted(warnings, &format!("{new}warning")))),
-        },
+        Outcome::Passed if unknown == 0 => ("Passed", format!("no {new}findings")),
+        Outcome::Passed => ("Passed", warnings(unknown)),
     }
 }
 
@@ -92,7 +95,7 @@ pub fn by_urgency(results: &Results) -> Vec<&Finding> {
 /// The entries that are new and those that are stale, if there are any, each under a sentence.
 pub fn differences(Expectations { file, new, stale, updated }: &Expectations) -> Vec<(String, &[Entry])> {
     let titles = match updated {
-        true => [format!("Added to {file}"), format!("Removed from {file}")],
+        true => [format!("Added to {file}"), format!("Removed from {file}, or made milder there")],
         false => [
             format!("New, and not in {file}"),
             format!("Stale in {file}; remove each, or put ? before it if it shows only in some runs"),

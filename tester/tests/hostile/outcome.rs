@@ -52,6 +52,10 @@ impl Outcome {
         self.results["findings"].as_array().unwrap().iter().map(|finding| finding["rule"].as_str().unwrap()).collect()
     }
 
+    pub fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.out.path().join(name)).unwrap()
+    }
+
     pub fn counterexample(&self) -> PathBuf {
         self.out.path().join(self.results["findings"][0]["counterexample"].as_str().unwrap())
     }

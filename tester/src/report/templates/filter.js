@@ -18,7 +18,17 @@ for (const filter of document.querySelectorAll(".filter")) {
   apply();
 }
 
-// A link to a known finding unfolds it.
+const [button, findings] = [document.querySelector("#findings button"), document.querySelectorAll(".finding")];
+if (document.querySelector(".finding:not([open])")) {
+  button.hidden = false;
+  button.addEventListener("click", () => {
+    const open = button.textContent === "Unfold all";
+    findings.forEach((finding) => (finding.open = open));
+    button.textContent = open ? "Fold all" : "Unfold all";
+  });
+}
+
+// A link to a finding unfolds it.
 const unfold = () => document.querySelector("details:target")?.setAttribute("open", "");
 addEventListener("hashchange", unfold);
 unfold();
