@@ -14,4 +14,6 @@ mod shim;
 mod udp;
 pub mod wire;
 
-pub use shim::{Datagram, Detour, Ending, Io, Mismatch, Phrase, Refusal, Reply, Response, Route, Shim, Uptake};
+pub use shim::{
+    Datagram, Detour, Ending, Fetched, Io, Mismatch, Phrase, Refusal, Reply, Response, Route, Shim, Story, Uptake,
+};

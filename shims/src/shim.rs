@@ -1,7 +1,7 @@
 //! What the tester needs from any protocol's shim.
 
 use std::net::SocketAddr;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use margay_models::{Blobs, Event};
 
@@ -147,6 +147,40 @@ pub trait Shim: Send {
     fn key_log(&self) -> String {
         String::new()
     }
+
+    /// The story as a qlog, if the protocol has that format. It need not be this connection's.
+    fn qlog(&self, _story: &Story) -> Option<Vec<u8>> {
+        None
+    }
+
+    /// For a client: sends the usual request once more, if the server allows that now, and says whether it has.
+    fn fetch(&mut self) -> bool {
+        false
+    }
+
+    fn fetched(&self) -> Fetched {
+        Fetched::default()
+    }
+}
+
+/// The events of connections that followed one another.
+pub struct Story<'a> {
+    pub title: &'a str,
+    /// What the times of the events count from.
+    pub began: SystemTime,
+    pub events: &'a [(Duration, Event)],
+    pub blobs: &'a Blobs,
+    /// The positions at which a further connection starts.
+    pub reconnections: &'a [usize],
+    /// The position of a packet, and what to say of it.
+    pub mark: Option<(usize, &'a str)>,
+}
+
+/// How many bytes the peer has sent on streams, and how many responses it has ended.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+pub struct Fetched {
+    pub bytes: u64,
+    pub responses: u64,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -8,6 +8,7 @@ mod endpoint;
 mod header;
 mod hello;
 mod keys;
+mod qlog;
 mod tls;
 mod version;
 mod vocabulary;

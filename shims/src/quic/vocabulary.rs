@@ -77,6 +77,7 @@ vocabulary! {
     new_token { token, shows_id }
     stream { id, offset, length, fin, differs, composed }
     max_stream_data { id }
+    max_streams { uni, maximum }
     stream_data_blocked { id }
     new_connection_id { sequence, retire_prior_to, cid, token }
     retire_connection_id { sequence }
@@ -101,6 +102,7 @@ vocabulary! {
     initial_max_stream_data_bidi_local { value }
     initial_max_stream_data_bidi_remote { value }
     initial_max_stream_data_uni { value }
+    initial_max_streams_bidi { value }
     stateless_reset_token { token }
     preferred_address { ipv4, ipv4_port, ipv6, ipv6_port, cid, token }
     version_information { available }

@@ -137,7 +137,7 @@ fn a_server_validates_the_path_from_its_preferred_address_and_then_follows_the_c
     for (frame, expected) in [("path_challenge", 0), ("ping", PREFERRED)] {
         pair.client.send(frame, &[("path", Int(PREFERRED.into()))]);
         pair.run();
-        assert_eq!(pair.client.observer.values(Server, "path_challenge", "path"), [PREFERRED.into()]);
+        assert_eq!(pair.client.observer.values(Server, "path_challenge", "path"), [u64::from(PREFERRED)]);
         pair.server.send("ping", &[]);
         pair.run();
         assert_eq!(pair.client.observer.values(Server, "ping", "path").last(), Some(&expected.into()));

@@ -23,7 +23,7 @@ const DEFAULT_ALPN: [&str; 2] = ["h3", "hq-interop"];
 
 #[derive(Clone, Copy, PartialEq)]
 enum Job {
-    Test,
+    Test { is_whole: bool },
     Explore(Duration),
     Replay,
 }
@@ -32,7 +32,8 @@ pub fn test(arguments: &Test) -> Result<u8, Failure> {
     let model = load(&arguments.run, Source::read_all(&arguments.run.model.paths)?)?;
     let tester = arguments.run.tester();
     let cases = arguments.filter.resolve(&model, tester)?.select("case", model.cases(tester), |case| &case.name)?;
-    let results = block_on(run(&arguments.run, model.clone(), &cases, Job::Test))?;
+    let job = Job::Test { is_whole: arguments.filter.patterns.is_empty() };
+    let results = block_on(run(&arguments.run, model.clone(), &cases, job))?;
     conclude(&arguments.run, &model, results)
 }
 
@@ -92,20 +93,20 @@ async fn run(arguments: &Run, model: Arc<Model>, cases: &[Scenario], job: Job) -
     arguments.output.prepare(&model)?;
     let Setup { mut peer, greeting, implementation, address, options } = Setup::new(arguments, &model)?;
     let explore_for = if let Job::Explore(time) = job { Some(time) } else { None };
-    let options = Options { shrink: options.shrink && job != Job::Replay, explore_for, ..options };
+    let downloads = job == Job::Test { is_whole: true };
+    let options = Options { shrink: options.shrink && job != Job::Replay, downloads, explore_for, ..options };
 
     let bar = if arguments.listen.is_some() { ProgressBar::hidden() } else { progress_bar(job, cases.len()) };
     let progress = |progress| match progress {
-        Progress::Cases(done) => bar.set_position(done as u64),
+        Progress::Cases(done) => {
+            bar.set_position(if explore_for.is_some() { done } else { done.min(cases.len()) } as u64)
+        }
         Progress::Shrinking => bar.set_message("shrinking"),
     };
     let tested = async {
         let dial = protocol::dialer(&model, &greeting)?;
         let suite = Suite { model: model.clone(), dial, probe, cases, options, progress: &progress };
-        tokio::select! {
-            results = suite.run(&mut peer) => Ok(results),
-            () = interrupted => Err(Failure::Interrupted),
-        }
+        Ok::<_, Failure>(suite.run(&mut peer, interrupted).await)
     };
     let tested = tested.await;
     bar.finish_and_clear();

@@ -1,9 +1,10 @@
 //! A program that margay runs, and that cannot outlive it.
 
 use std::collections::BTreeMap;
-use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom, Write};
-use std::path::{Path, PathBuf};
+use std::future::poll_fn;
+use std::io::{self, Write};
+use std::path::Path;
+use std::pin::pin;
 use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
 
@@ -11,7 +12,8 @@ use minijinja::syntax::SyntaxConfig;
 use minijinja::{Environment, UndefinedBehavior};
 use tokio::process::{Child, Command};
 
-use super::{Implementation, ImplementationError};
+use super::usage::Meter;
+use super::{Implementation, ImplementationError, Log};
 
 /// Leads the program's process group, and kills the group when its input ends: when margay closes it, or dies in any
 /// way at all.
@@ -25,7 +27,8 @@ pub(super) type Placeholders = BTreeMap<&'static str, String>;
 pub struct Running {
     watchdog: Child,
     child: Child,
-    log: PathBuf,
+    pub log: Log,
+    meter: Meter,
     /// The program's input does not end while this is open.
     _input: io::PipeWriter,
 }
@@ -47,8 +50,7 @@ impl Implementation {
         ]);
         let (mut command, input) = self.command(&values)?;
         let cannot = |error| ImplementationError::Start(self.name.clone(), error);
-        let log = scratch.join("log");
-        let output = File::create(&log).map_err(cannot)?;
+        let (log, output) = Log::create(scratch).map_err(cannot)?;
         let (stdin, mut _input) = io::pipe().map_err(cannot)?;
         _input.write_all(input.as_bytes()).map_err(cannot)?;
 
@@ -65,7 +67,7 @@ impl Implementation {
             },
             _ => cannot(error),
         })?;
-        Ok(Running { watchdog, child, log, _input })
+        Ok(Running { watchdog, child, log, meter: Meter::new(self.usage.clone()), _input })
     }
 
     /// The command and its input. Each argument is filled in by itself, and no shell sees it.
@@ -94,7 +96,17 @@ impl Implementation {
 
 impl Running {
     pub fn status(&mut self) -> Option<ExitStatus> {
-        self.child.try_wait().ok()?
+        self.meter.reaping(|| self.child.try_wait()).ok()?
+    }
+
+    /// Reads what the program has used, as far as that can be read only while it runs.
+    pub fn sample(&mut self) {
+        self.child.id().into_iter().for_each(|id| self.meter.sample(id));
+    }
+
+    async fn wait(&mut self) -> io::Result<ExitStatus> {
+        let mut wait = pin!(self.child.wait());
+        poll_fn(|context| self.meter.reaping(|| wait.as_mut().poll(context))).await
     }
 
     /// How the program ended, with the last line that it wrote, if it has ended.
@@ -104,28 +116,24 @@ impl Running {
     }
 
     pub async fn wait_for_exit(&mut self, limit: Duration) -> Option<String> {
-        tokio::time::timeout(limit, self.child.wait()).await.ok()?.ok()?;
+        tokio::time::timeout(limit, self.wait()).await.ok()?.ok()?;
         self.exit()
     }
 
     /// A clause with so many of the last lines that it wrote, or nothing.
     pub fn last_words(&self, lines: usize) -> String {
-        let tail = self.tail().unwrap_or_default();
+        let (tail, _) = self.log.tail(LOG_TAIL).unwrap_or_default();
+        let tail = String::from_utf8_lossy(&tail);
         let all = Vec::from_iter(tail.lines().map(str::trim).filter(|line| !line.is_empty()));
         let last = Vec::from_iter(all[all.len().saturating_sub(lines)..].iter().map(|line| format!("{line:.300}")));
         if last.is_empty() { String::new() } else { format!(", after writing \"{}\"", last.join(" / ")) }
     }
 
-    fn tail(&self) -> io::Result<String> {
-        let (mut log, mut tail) = (File::open(&self.log)?, Vec::new());
-        log.seek(SeekFrom::Start(log.metadata()?.len().saturating_sub(LOG_TAIL)))?;
-        log.take(LOG_TAIL).read_to_end(&mut tail)?;
-        Ok(String::from_utf8_lossy(&tail).into_owned())
-    }
-
     pub async fn stop(mut self) {
         // Waiting closes the watchdog's input. The kill is for a program that left the group.
         let _ = self.watchdog.wait().await;
-        let _ = self.child.kill().await;
+        if self.child.start_kill().is_ok() {
+            let _ = self.wait().await;
+        }
     }
 }

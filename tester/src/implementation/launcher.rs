@@ -6,7 +6,7 @@ use std::path::Path;
 use tempfile::TempDir;
 
 use super::launch::Running;
-use super::{Authority, Implementation, ImplementationError};
+use super::{Authority, Implementation, ImplementationError, Usage};
 
 /// How many cases run at once on a client whose description does not say.
 const USUAL_JOBS: usize = 64;
@@ -33,6 +33,10 @@ impl Launcher {
 
     pub fn jobs(&self) -> usize {
         self.implementation.program.jobs.map_or(USUAL_JOBS, usize::from)
+    }
+
+    pub fn usage(&self) -> Usage {
+        self.implementation.usage.get()
     }
 
     /// Whether the client is told whom to trust.

@@ -3,13 +3,17 @@
 mod authority;
 mod launch;
 mod launcher;
+mod log;
 mod process;
 mod site;
+mod usage;
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::io;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
 use include_dir::{Dir, include_dir};
 use margay_models::Side;
@@ -19,8 +23,10 @@ use tempfile::TempDir;
 pub use authority::Authority;
 pub use launch::Running;
 pub use launcher::Launcher;
+pub use log::Log;
 pub use process::Process;
 pub use site::{page, self_signed};
+pub use usage::Usage;
 
 static KNOWN: Dir = include_dir!("$CARGO_MANIFEST_DIR/experiments/implementations");
 
@@ -38,6 +44,7 @@ pub struct Implementation {
     pub protocol: String,
     variant: String,
     program: Program,
+    usage: Rc<Cell<Usage>>,
 }
 
 #[derive(Deserialize)]
@@ -162,6 +169,7 @@ impl Implementation {
             protocol,
             variant: String::new(),
             program,
+            usage: Rc::default(),
         })
     }
 
@@ -169,7 +177,14 @@ impl Implementation {
     pub fn of_command(command: &[String], protocol: &str) -> Implementation {
         let program = Program { command: command.to_vec(), ..Program::default() };
         let (name, folder) = (format!("`{}`", command[0]), Some(".".into()));
-        Implementation { name, folder, protocol: protocol.into(), variant: String::new(), program }
+        Implementation {
+            name,
+            folder,
+            protocol: protocol.into(),
+            variant: String::new(),
+            program,
+            usage: Rc::default(),
+        }
     }
 
     /// A scratch folder, which holds the built-in files if it needs those.

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::launch::Running;
 use super::site::Site;
-use super::{Implementation, ImplementationError};
+use super::{Implementation, ImplementationError, Log, Usage};
 
 /// Below the ports that the system hands to clients, so that none of ours takes it before the server does.
 const PORTS: std::ops::Range<u16> = 10_000..32_000;
@@ -39,6 +39,17 @@ impl Process {
         self.implementation.folder.is_none()
     }
 
+    /// That of the latest start.
+    pub fn log(&self) -> Option<Log> {
+        Some(self.running.as_ref()?.log.clone())
+    }
+
+    /// Of all its starts so far. What a server that dies has used in memory and in children is known as of the last call.
+    pub fn usage(&mut self) -> Usage {
+        self.running.iter_mut().for_each(Running::sample);
+        self.implementation.usage.get()
+    }
+
     fn spawn(&mut self) -> Result<(), ImplementationError> {
         let mut values = self.site.placeholders();
         values.extend([
@@ -69,7 +80,8 @@ impl Process {
     }
 
     pub async fn stop(&mut self) {
-        if let Some(running) = self.running.take() {
+        if let Some(mut running) = self.running.take() {
+            running.sample();
             running.stop().await;
         }
     }

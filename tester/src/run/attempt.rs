@@ -1,6 +1,7 @@
 //! One try of a case, and how the end of a connection is turned into evidence.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use margay_models::tree::{RuleId, Scenario, Step};
 use margay_shims::Phrase;
@@ -21,6 +22,8 @@ pub(super) enum Conclusion {
     /// A right answer that could have come by chance. It needs as many tries as a fault does.
     WeakPass(String),
     Skipped(String),
+    /// A skip that rests on something not having come. It needs as many tries, too.
+    Missed(String),
     Inconclusive(String),
     Faulty(Box<Fault>),
 }
@@ -48,6 +51,8 @@ pub(super) struct Trial<'c> {
     pub case: &'c Scenario,
     pub care: Care,
     pub attempt: Attempt,
+    /// When a peer that left something unanswered was asked once more.
+    prodded: Option<Duration>,
 }
 
 impl Attempt {
@@ -84,7 +89,7 @@ impl<'c> Trial<'c> {
             unreachable: false,
             met_silence: false,
         };
-        Trial { context, case, care, attempt }
+        Trial { context, case, care, attempt, prodded: None }
     }
 
     pub async fn open(&mut self) -> Result<Script<'c>, Conclusion> {
@@ -119,6 +124,7 @@ impl<'c> Trial<'c> {
         let played = played.await;
         if let Err(Stop::Unanswered(_)) = played {
             // This tells a peer that refuses one packet from one that has fallen silent.
+            self.prodded = Some(script.session.now());
             script.session.shim.settle();
             let _ = script.session.until(self.context.linger(Care::Hasty), |_| false).await;
         }
@@ -186,7 +192,7 @@ impl<'c> Trial<'c> {
         let mut aborts = session.shim.aborts().into_iter();
         let refusal = aborts.find(|code| blames(*code) && !model.is_among(*code, &session.risks.resets));
         let (subject, observed) = match played {
-            Ok(()) | Err(Stop::Unmet(_) | Stop::Skipped(_)) if refusal.is_some() => {
+            Ok(()) | Err(Stop::Unmet(_) | Stop::Skipped(_) | Stop::Missed(_)) if refusal.is_some() => {
                 let code = refusal.unwrap_or_default();
                 (Subject::Rejected(code), format!("the {peer} {}", spell_abort(model, &[code])))
             }
@@ -206,7 +212,10 @@ impl<'c> Trial<'c> {
             Err(Stop::Unanswered(_)) if session.risks.drop => return Ok(()),
             Err(Stop::Unanswered(awaited)) if !session.shim.negotiated().is_empty() => {
                 self.attempt.met_silence = true;
-                let lately = session.heard.is_some_and(|heard| session.now() < heard + self.context.linger(Care::Full));
+                let lately = session.heard.is_some_and(|heard| {
+                    self.prodded.is_some_and(|prodded| heard > prodded)
+                        || session.now() < heard + self.context.linger(Care::Full)
+                });
                 let did = if lately { "went on with other packets, but" } else { "fell silent without closing:" };
                 (Subject::Silence, format!("the {peer} {did} {awaited} never came"))
             }
@@ -222,6 +231,7 @@ impl<'c> Trial<'c> {
         self.attempt.unreachable |= matches!(stop, Stop::Halted(Halt::Unreachable));
         Conclusion::Inconclusive(match stop {
             Stop::Skipped(reason) | Stop::Halted(Halt::Unavailable(reason)) => return Conclusion::Skipped(reason),
+            Stop::Missed(reason) => return Conclusion::Missed(reason),
             Stop::Unanswered(awaited) => format!("{awaited} never came"),
             Stop::Halted(Halt::Left { how, .. }) => format!("the client sent no close, and {how}"),
             Stop::Halted(Halt::Unreachable) => "nothing listens on the server's port".into(),
@@ -251,7 +261,7 @@ impl<'c> Trial<'c> {
             self.attempt.sightings.push(fault);
         }
         if let Some(how) = &session.crash {
-            let mark = Mark { at: session.trace.last_landmark(), note: "was the last step", with_sequel: true };
+            let mark = session.trace.last_step();
             let words = ["the client does not crash".into(), format!("the client {how}")];
             self.attempt.sightings.push(self.fault(&script, name, (Subject::Death, Verdict::Fail), words, mark));
         }

@@ -10,12 +10,13 @@ use std::time::Duration;
 
 use margay_models::{Model, Side};
 use margay_shims::link::Link;
-use tokio::sync::{Mutex, OnceCell, Semaphore, SemaphorePermit};
+use tokio::sync::{Mutex, OnceCell, Semaphore, SemaphorePermit, SetOnce};
 use tokio::time::Instant;
 
 use super::Options;
 use super::fault::Subject;
 use super::visit::Clients;
+use crate::implementation::Log;
 use crate::protocol::Dialer;
 
 /// How many connections may be opening at once. More would only queue in the server's socket, and overflow it.
@@ -35,6 +36,10 @@ pub(super) struct Context {
     /// The server's, once one is chosen; or else the clients.
     pub address: Cell<Option<SocketAddr>>,
     pub clients: Option<Rc<Clients>>,
+    /// That of the latest start of a server that margay runs.
+    pub server_log: RefCell<Option<Log>>,
+    /// When the user stopped the run.
+    pub interrupted: SetOnce<Instant>,
     pub seed: u64,
     direct: bool,
     pub keeps_traces: bool,
@@ -80,6 +85,8 @@ impl Context {
             side: if clients.is_some() { Side::Server } else { Side::Client },
             address: Cell::default(),
             clients,
+            server_log: RefCell::default(),
+            interrupted: SetOnce::new(),
             seed,
             direct,
             keeps_traces,
@@ -133,6 +140,15 @@ impl Context {
         self.deadline.get().is_some_and(|deadline| Instant::now() > deadline)
     }
 
+    /// `None` if the run is interrupted first, or has been.
+    pub async fn unless_interrupted<T>(&self, work: impl Future<Output = T>) -> Option<T> {
+        tokio::select! {
+            biased;
+            _ = self.interrupted.wait() => None,
+            done = work => Some(done),
+        }
+    }
+
     pub fn note_negotiated(&self, terms: Vec<(&str, String)>, is_probe: bool) {
         if !terms.is_empty() && (is_probe || self.negotiated.borrow().is_empty()) {
             self.negotiated.replace(terms.into_iter().map(|(name, value)| (name.into(), value)).collect());
@@ -145,6 +161,10 @@ impl Context {
 
     pub fn note_round_trip(&self, sample: Duration) {
         self.round_trip.update(|least| Some(least.unwrap_or(sample).min(sample)));
+    }
+
+    pub fn round_trip(&self) -> Option<Duration> {
+        self.round_trip.get()
     }
 
     /// What to add to any time limit for the path and for a busy server.

@@ -1,9 +1,15 @@
 //! Builds the files for the records that are kept.
 
+use margay_shims::Story;
+
 use super::context::Context;
-use super::record::Exhibit;
+use super::record::{Exhibit, Record};
 use super::tries::Judged;
+use crate::implementation::Log;
 use crate::results::{Attachment, CaseResult, Evidence};
+
+/// How much is kept of what one start of a program printed.
+const MAX_LOG: u64 = 64 << 10;
 
 pub(super) struct Dossier<'c> {
     context: &'c Context,
@@ -25,18 +31,26 @@ impl<'c> Dossier<'c> {
 
     /// `fault` says what is wrong, for the comment on the marked packet.
     pub fn add(&mut self, name: &str, exhibit: &Exhibit, fault: &str) -> Evidence {
-        let Some(record) = exhibit.record.get().filter(|record| !record.tape.cues.is_empty()) else {
-            return Evidence::default();
+        let record = exhibit.record.get();
+        let of_the_session = record.map_or(&[][..], |record| &record.logs);
+        let log = printed(exhibit.last_words.as_ref().map_or(of_the_session, std::slice::from_ref));
+        let log = self.attach(name, "log", Some(log).filter(|log| !log.is_empty()));
+        let Some(record) = record.filter(|record| !record.tape.cues.is_empty()) else {
+            return Evidence { log, ..Evidence::default() };
         };
-        let shim = (self.context.dial)();
-        let comment = exhibit.mark.and_then(|mark| {
-            let (position, packet) = record.marked_datagram(&mark, &*shim)?;
-            Some((position, format!("{packet} {}. {fault}", mark.note)))
+        let (Record { began, tape, trace, blobs, .. }, shim) = (record, (self.context.dial)());
+        let mark = exhibit.mark.and_then(|mark| {
+            let (at, packet) = trace.marked_packet(&mark, &*shim, blobs)?;
+            Some((at, format!("{packet} {}. {fault}", mark.note)))
         });
-        let comment = comment.as_ref().map(|(position, text)| (*position, text.as_str()));
-        let pcapng = record.tape.recording.borrow_mut().pcapng(&record.key_log, comment);
+        let mark = mark.as_ref().map(|(at, text)| (*at, text.as_str()));
+
+        let comment = mark.and_then(|(at, text)| Some((record.datagram_of(at, &*shim)?, text)));
+        let pcapng = tape.recording.borrow_mut().pcapng(&record.key_log, comment);
         let pcapng = pcapng.map_err(|error| self.notes.push(format!("There is no capture of {name}: {error}."))).ok();
-        Evidence { pcapng: self.attach(name, "pcapng", pcapng), ..Evidence::default() }
+        let (events, reconnections) = (trace.events(), &tape.reconnections[..]);
+        let qlog = shim.qlog(&Story { title: name, began: *began, events, blobs, reconnections, mark });
+        Evidence { pcapng: self.attach(name, "pcapng", pcapng), qlog: self.attach(name, "qlog", qlog), log }
     }
 
     fn attach(&mut self, name: &str, extension: &str, bytes: Option<Vec<u8>>) -> Option<String> {
@@ -44,4 +58,15 @@ impl<'c> Dossier<'c> {
         self.attachments.push(Attachment { path: path.clone(), bytes: bytes? });
         Some(path)
     }
+}
+
+fn printed(logs: &[Log]) -> Vec<u8> {
+    let mut text = Vec::new();
+    for (tail, left_out) in logs.iter().filter_map(|log| log.tail(MAX_LOG).ok()) {
+        if left_out > 0 {
+            text.extend(format!("[margay left out {left_out} bytes]\n").bytes());
+        }
+        text.extend(tail);
+    }
+    text
 }

@@ -80,7 +80,7 @@ impl<'a> Explorer<'a> {
 
     pub fn count(&mut self, walk: Judged) {
         let (counts, worst) = self.tallies.entry(walk.result.id.clone()).or_insert_with(|| ([0; 5], walk.clone()));
-        counts[walk.result.verdict as usize] += 1;
+        counts[walk.result.verdict as usize] += usize::from(walk.result.tries > 0);
         // Among many walks, some come to nothing.
         let rank = |Judged { result, exhibits }: &Judged| {
             (result.verdict >= Verdict::Warn, result.verdict == Verdict::Pass, result.verdict, !exhibits.is_empty())
@@ -95,7 +95,9 @@ impl<'a> Explorer<'a> {
         Vec::from_iter(self.tallies.into_values().map(|(counts, mut worst)| {
             let seen = Verdict::ALL.into_iter().filter(|verdict| counts[*verdict as usize] > 0);
             let seen = Vec::from_iter(seen.map(|verdict| format!("{} {}", counts[verdict as usize], verdict.name())));
-            worst.result.reason = format!("{}; {}", seen.join(", "), worst.result.reason);
+            if !seen.is_empty() {
+                worst.result.reason = format!("{}; {}", seen.join(", "), worst.result.reason);
+            }
             worst.result.tries = counts.iter().sum();
             worst
         }))

@@ -53,7 +53,7 @@ impl Script<'_> {
         self.complete().await
     }
 
-    async fn settle(&mut self) -> Result<(), Stop> {
+    pub async fn settle(&mut self) -> Result<(), Stop> {
         self.session.shim.settle();
         self.catch_up().await
     }

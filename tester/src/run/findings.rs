@@ -11,7 +11,7 @@ use super::evidence::Dossier;
 use super::fault::{Fault, Subject};
 use super::rounds::Outcomes;
 use super::shrink::shrink;
-use super::tries::{Judged, Tried};
+use super::tries::{Judged, Tried, owns};
 use super::wording::finding;
 use crate::report::printable;
 use crate::results::{CaseResult, Exercised, Finding, Verdict};
@@ -48,6 +48,32 @@ impl<'a> Findings<'a> {
             tried.faults().for_each(|fault| self.file(fault, Some(case)));
             self.note_exercised(case, &tried);
             self.cases.push((case.clone(), tried));
+        }
+    }
+
+    /// The names of the cases that passed although another saw the fault that they are for, which rests on timing.
+    pub fn unlucky(&self) -> BTreeSet<String> {
+        let mut names = BTreeSet::new();
+        for (subject, _) in self.groups.keys() {
+            let (Subject::Seemed(rule) | Subject::Overdue(rule)) = subject else { continue };
+            let named = self.cases.iter().filter(|(case, _)| case.is_named_after(&self.context.model[*rule]));
+            if named.clone().all(|(_, tried)| tried.faults().all(|fault| fault.subject != *subject)) {
+                let passed = named.filter(|(case, tried)| tried.result.verdict == Verdict::Pass && !case.is_control());
+                names.extend(passed.map(|(case, _)| case.name.clone()));
+            }
+        }
+        names
+    }
+
+    /// Adds cases that were run a second time. That counts for those which then saw the fault that they are for.
+    pub fn revise(&mut self, outcomes: Outcomes) {
+        let (model, known) = (&self.context.model, self.cases.len());
+        self.add(outcomes);
+        for (case, tried) in self.cases.split_off(known) {
+            let first = self.cases.iter_mut().find(|(other, _)| other.name == case.name);
+            if let Some(first) = first.filter(|_| tried.sightings.iter().any(|fault| owns(model, &case, fault))) {
+                *first = (case, tried);
+            }
         }
     }
 

@@ -21,6 +21,7 @@ mod session;
 mod shrink;
 mod suite;
 mod thinning;
+mod timing;
 mod trace;
 mod tries;
 mod twin;

@@ -10,7 +10,7 @@ use tokio::time::Instant;
 use super::attempt::{Attempt, Conclusion};
 use super::context::{Care, Context};
 use super::visit::Clients;
-use crate::implementation::Process;
+use crate::implementation::{Launcher, Process, Usage};
 
 /// How long a program may take to start answering.
 const START_LIMIT: Duration = Duration::from_secs(20);
@@ -48,6 +48,9 @@ impl Peer {
     pub(super) async fn reach(&mut self, context: &Context, probe: &Scenario) -> Result<(), String> {
         if let Peer::Clients(_) = self {
             return Ok(());
+        }
+        if let Peer::Started(process) = self {
+            context.server_log.replace(process.log());
         }
         let deadline = Instant::now() + START_LIMIT;
         let (addresses, mut silent) = (self.addresses(), 0);
@@ -95,6 +98,8 @@ impl Peer {
         if let Peer::Clients(_) = self {
             return None;
         }
+        // A death would take this with it.
+        self.usage();
         for _ in 0..PROBES {
             let attempt = Attempt::run(context, probe, Care::Glance).await;
             if attempt.heard && !attempt.unreachable || !attempt.met_silence {
@@ -117,6 +122,15 @@ impl Peer {
         let Peer::Started(process) = self else { return Err("the server died, and margay cannot restart it".into()) };
         process.restart().await.map_err(|error| error.to_string())?;
         self.reach(context, probe).await
+    }
+
+    /// Nothing is known of a peer that margay did not start.
+    pub(super) fn usage(&mut self) -> Usage {
+        match self {
+            Peer::Started(process) => process.usage(),
+            Peer::Clients(clients) => clients.launcher().map(Launcher::usage).unwrap_or_default(),
+            Peer::At(_) => Usage::default(),
+        }
     }
 
     pub async fn stop(self) {

@@ -3,21 +3,25 @@
 use std::cell::{OnceCell, RefCell};
 use std::ops::Range;
 use std::rc::Rc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use margay_models::{Blobs, Side};
 use margay_shims::recording::Recording;
 use margay_shims::{Detour, Shim};
 
 use super::trace::{Mark, Trace};
+use crate::implementation::Log;
 
 pub(super) struct Record {
+    pub began: SystemTime,
     pub tape: Tape,
     pub key_log: String,
     pub trace: Trace,
     pub blobs: Blobs,
     /// The reason in the peer's close, if it gave one.
     pub close_reason: Option<String>,
+    /// What the peer printed meanwhile.
+    pub logs: Vec<Log>,
 }
 
 /// The datagrams of a session, and how they line up with its trace.
@@ -26,6 +30,8 @@ pub(super) struct Tape {
     pub recording: RefCell<Recording>,
     /// One for each datagram.
     pub cues: Vec<Cue>,
+    /// The positions in the trace at which a further connection starts.
+    pub reconnections: Vec<usize>,
 }
 
 pub(super) struct Cue {
@@ -41,14 +47,15 @@ pub(super) struct Cue {
 pub(super) struct Exhibit {
     pub record: Rc<OnceCell<Record>>,
     pub mark: Option<Mark>,
+    /// For a death: all that the server printed, in place of the record's part of it.
+    pub last_words: Option<Log>,
 }
 
 impl Record {
-    /// The position of the datagram that holds the marked packet, and that packet's label.
-    pub fn marked_datagram(&self, mark: &Mark, shim: &dyn Shim) -> Option<(usize, String)> {
-        let (at, label) = self.trace.marked_packet(mark, shim, &self.blobs)?;
+    /// The position of the datagram that holds the packet which is at this position in the trace.
+    pub fn datagram_of(&self, at: usize, shim: &dyn Shim) -> Option<usize> {
         let ((reported, packet), cues) = (&self.trace.events()[at], &self.tape.cues);
-        let position = match shim.detour(packet, *reported) {
+        match shim.detour(packet, *reported) {
             None => cues.iter().position(|cue| cue.events.contains(&at)),
             Some(Detour::CameAt(time)) => {
                 cues.iter().position(|cue| cue.from == packet.from && cue.time.as_micros() == time.as_micros())
@@ -56,7 +63,6 @@ impl Record {
             Some(Detour::HeldBack { datagram_size }) => cues.iter().position(|cue| {
                 cue.events.start > at && cue.events.is_empty() && (cue.from, cue.size) == (packet.from, datagram_size)
             }),
-        };
-        Some((position?, label))
+        }
     }
 }

@@ -7,20 +7,24 @@ use futures_util::StreamExt;
 use futures_util::future::join_all;
 use margay_models::tree::{Scenario, Step};
 use tokio::sync::{Mutex, Notify};
-use tokio::time::Instant;
+use tokio::time::{Instant, timeout};
 
 use super::attempt::Attempt;
 use super::context::{Care, Context};
 use super::fault::{Fault, Subject};
 use super::peer::Loss;
+use super::record::Exhibit;
 use super::shrink::{LONG_BUDGET, cut_down};
 use super::thinning::Thinning;
 use super::tries::Tried;
 use super::{Peer, Progress};
-use crate::results::Verdict;
+use crate::results::{UNEXPLAINED_DEATH, Verdict};
 
 /// A case that ended this shortly before the last sign of life may still be what killed the server.
 const SUSPICION: Duration = Duration::from_millis(100);
+/// A signal may reach the peer before it reaches margay, so what went wrong this shortly before it is no evidence.
+const SIGNAL_SPREAD: Duration = Duration::from_millis(200);
+pub(super) const INTERRUPTED: &str = "the run was interrupted";
 /// After this many deaths that no single case explains, the run gives up.
 const MAX_UNEXPLAINED: usize = 3;
 
@@ -41,6 +45,16 @@ pub(super) struct Rounds<'a> {
 struct Death<'a> {
     loss: Loss,
     suspects: Vec<&'a Scenario>,
+    /// The last words, and the session of a lone suspect.
+    exhibit: Exhibit,
+}
+
+/// A death that was brought about again.
+struct Kill {
+    how: String,
+    /// What the first of the cases played, and its session.
+    played: Vec<Step>,
+    exhibit: Exhibit,
 }
 
 /// The cases of a round that have ended, in that order.
@@ -63,6 +77,12 @@ impl Ended {
     /// Whether the server outlived the case.
     fn is_cleared(&self, last_alive: Instant, last_sign: Option<Instant>) -> bool {
         self.end < last_alive || !self.tried.met_silence && Some(self.end + SUSPICION) <= last_sign
+    }
+
+    /// Whether an interruption at this time can have had a part in the outcome.
+    fn is_shaken_by(&self, interruption: Instant) -> bool {
+        let is_clean = self.tried.result.verdict == Verdict::Pass && self.tried.faults().next().is_none();
+        !is_clean && self.end + SIGNAL_SPREAD > interruption
     }
 }
 
@@ -97,7 +117,7 @@ impl<'a> Rounds<'a> {
     pub async fn run(&mut self, mut waiting: Vec<&'a Scenario>, jobs: usize) -> Outcomes<'a> {
         let mut done = Vec::new();
         while self.is_alive()
-            && let Some(Death { loss: Loss { how, is_death }, mut suspects }) =
+            && let Some(Death { loss: Loss { how, is_death }, mut suspects, exhibit }) =
                 self.round(&mut waiting, jobs, &mut done).await
         {
             if !is_death {
@@ -105,27 +125,28 @@ impl<'a> Rounds<'a> {
                 waiting.append(&mut suspects);
                 break;
             }
-            let killers = match (self.hunt(&suspects, jobs == 1).await, &suspects[..]) {
-                (Ok(killers), _) => killers,
-                (Err(reason), alone) => {
+            let context = self.context;
+            let killers = match (context.unless_interrupted(self.hunt(&suspects, jobs == 1)).await, &suspects[..]) {
+                (Some(Ok(killers)), _) => killers,
+                (None, _) => {
+                    self.hopeless = Some(INTERRUPTED.into());
+                    Vec::new()
+                }
+                (Some(Err(reason)), alone) => {
                     self.hopeless = Some(reason);
                     let alone = if let [case] = alone { Some(*case) } else { None };
-                    Vec::from_iter(
-                        alone.map(|case| (case, killed(case, format!("{how}, with no other case running"), 1))),
-                    )
+                    let observed = format!("{how}, with no other case running");
+                    Vec::from_iter(alone.map(|case| (case, killed(context, case, observed, 1, exhibit.clone()))))
                 }
             };
             if killers.is_empty() {
                 let names: Vec<&str> = suspects.iter().map(|case| case.name.as_str()).collect();
                 let names =
                     if names.is_empty() { "the shorter forms of its other faults".into() } else { names.join(", ") };
-                let scenario = Scenario {
-                    name: crate::results::UNEXPLAINED_DEATH.into(),
-                    steps: Vec::new(),
-                    cites: Vec::new(),
-                    ..self.probe.clone()
-                };
-                self.unexplained.push(death_fault(scenario, format!("{how}; the suspects are {names}")));
+                let name = UNEXPLAINED_DEATH.into();
+                let scenario = Scenario { name, steps: Vec::new(), cites: Vec::new(), ..self.probe.clone() };
+                let observed = format!("{how}; the suspects are {names}");
+                self.unexplained.push(death_fault(context, scenario, observed, exhibit));
             }
             if self.unexplained.len() >= MAX_UNEXPLAINED {
                 self.hopeless = Some("the server keeps dying".into());
@@ -179,19 +200,38 @@ impl<'a> Rounds<'a> {
                 check().await;
             }
         };
-        tokio::select! {
-            () = futures_util::stream::iter(waiting.iter().enumerate()).for_each_concurrent(jobs, one) => check().await,
-            () = died.notified() => {}
-        }
+        let all = async {
+            tokio::select! {
+                () = futures_util::stream::iter(waiting.iter().enumerate()).for_each_concurrent(jobs, one) => check().await,
+                () = died.notified() => {}
+            }
+        };
+        context.unless_interrupted(all).await;
 
         let (death, ended) = (death.take(), ended.take());
+        if death.is_some() {
+            let _ = timeout(SIGNAL_SPREAD, context.interrupted.wait()).await;
+        }
+        let interruption = context.interrupted.get().copied();
         let mut suspects: Vec<Option<&Scenario>> = waiting.drain(..started.get()).map(Some).collect();
+        let mut session = None;
         for one in ended.all {
-            if death.is_none() || one.is_cleared(last_alive.get(), ended.last_sign) {
+            // After an interruption, nobody has asked whether a silent server is still there.
+            let is_in_doubt = death.is_some() || interruption.is_some() && one.tried.met_silence;
+            if is_in_doubt && !one.is_cleared(last_alive.get(), ended.last_sign) {
+                session = one.tried.exhibits.into_iter().next();
+            } else if !interruption.is_some_and(|time| one.is_shaken_by(time)) {
                 done.extend(suspects[one.index].take().map(|case| (case, one.tried)));
             }
         }
-        Some(Death { loss: death?, suspects: suspects.into_iter().flatten().collect() })
+        let mut suspects = Vec::from_iter(suspects.into_iter().flatten());
+        if interruption.is_some() {
+            self.hopeless = Some(INTERRUPTED.into());
+            waiting.append(&mut suspects);
+            return None;
+        }
+        let exhibit = with_last_words(context, session.filter(|_| suspects.len() == 1));
+        Some(Death { loss: death?, suspects, exhibit })
     }
 
     /// Restarts the server, and halves the suspects down to those that kill it alone, twice over.
@@ -217,7 +257,7 @@ impl<'a> Rounds<'a> {
     async fn convict(&mut self, case: &Scenario, killed_once: bool) -> Result<Option<Tried>, String> {
         let mut candidates = vec![case.clone()];
         if case.has_walk() {
-            let Some((_, steps)) = self.kills(&[case]).await? else { return Ok(None) };
+            let Some(Kill { played: steps, .. }) = self.kills(&[case]).await? else { return Ok(None) };
             candidates = vec![Scenario { steps, ..case.clone() }];
             let rounds = Mutex::new(&mut *self);
             let kills = async |shorter: &Scenario| matches!(rounds.lock().await.kills(&[shorter]).await, Ok(Some(_)));
@@ -226,39 +266,50 @@ impl<'a> Rounds<'a> {
             return Ok(None);
         }
         for scenario in candidates {
-            if let Some((how, _)) = self.kills(&[&scenario]).await? {
-                return Ok(Some(killed(&scenario, format!("{how} (twice, with no other case running)"), 2)));
+            if let Some(Kill { how, exhibit, .. }) = self.kills(&[&scenario]).await? {
+                let observed = format!("{how} (twice, with no other case running)");
+                return Ok(Some(killed(self.context, &scenario, observed, 2, exhibit)));
             }
         }
         Ok(None)
     }
 
-    /// How the server dies of these cases, if it does, and what the first of them played. It is then started again.
-    async fn kills(&mut self, cases: &[&Scenario]) -> Result<Option<(String, Vec<Step>)>, String> {
+    /// How the server dies of these cases, if it does. It is then started again.
+    async fn kills(&mut self, cases: &[&Scenario]) -> Result<Option<Kill>, String> {
         let attempts = join_all(cases.iter().map(|case| Attempt::run(self.context, case, Care::Hasty))).await;
         let death = self.server.loss(self.context, self.probe).await;
-        if death.is_some() {
-            self.server.restart(self.context, self.probe).await?;
-        }
-        Ok(death.map(|loss| loss.how).zip(attempts.into_iter().next().map(|attempt| attempt.played)))
+        let Some((Loss { how, .. }, first)) = death.zip(attempts.into_iter().next()) else { return Ok(None) };
+        let exhibit = with_last_words(self.context, first.exhibits.into_iter().next());
+        self.server.restart(self.context, self.probe).await?;
+        Ok(Some(Kill { how, played: first.played, exhibit }))
     }
 }
 
-fn killed(case: &Scenario, observed: String, tries: usize) -> Tried {
-    let mut tried = Tried::untried(case, &observed);
-    (tried.result.verdict, tried.result.tries) = (Verdict::Fail, tries);
-    Tried { own: Some(death_fault(case.clone(), observed)), ..tried }
+/// For a server that has just died, and is not yet started again.
+fn with_last_words(context: &Context, session: Option<Exhibit>) -> Exhibit {
+    let session = session.unwrap_or_default();
+    let mark = session.record.get().map(|record| record.trace.last_step());
+    Exhibit { mark, last_words: context.server_log.borrow().clone(), ..session }
 }
 
-fn death_fault(scenario: Scenario, observed: String) -> Fault {
+fn killed(context: &Context, case: &Scenario, observed: String, tries: usize, exhibit: Exhibit) -> Tried {
+    let mut tried = Tried::untried(case, &observed);
+    (tried.result.verdict, tried.result.tries) = (Verdict::Fail, tries);
+    let exhibits = vec![Exhibit { mark: None, ..exhibit.clone() }];
+    Tried { own: Some(death_fault(context, case.clone(), observed, exhibit)), exhibits, ..tried }
+}
+
+fn death_fault(context: &Context, scenario: Scenario, observed: String, exhibit: Exhibit) -> Fault {
+    let marked = exhibit.record.get().zip(exhibit.mark);
+    let trace = marked.map(|(record, mark)| record.trace.excerpt(&mark, &*(context.dial)(), &record.blobs));
     let expected = "the server goes on serving".into();
     Fault {
         subject: Subject::Death,
         verdict: Verdict::Fail,
         expected,
         observed,
-        trace: Vec::new(),
-        exhibit: None,
+        trace: trace.unwrap_or_default(),
+        exhibit: Some(exhibit),
         scenario,
         chosen: None,
     }

@@ -22,6 +22,8 @@ const WALK_STRIDE: u64 = 8;
 pub(super) enum Stop {
     Halted(Halt),
     Skipped(String),
+    /// As `Skipped`, after a wait that ran out. What was awaited may come in another try.
+    Missed(String),
     /// An `await` ran out.
     Unmet(String),
     /// The peer did not send this, though it was asked again and again.
@@ -59,13 +61,23 @@ pub(super) struct Script<'c> {
     locals: Vec<u64>,
     walk: Walk,
     steps_taken: usize,
+    /// Whether the latest `pause` took all its time.
+    paused_in_vain: bool,
 }
 
 impl<'c> Script<'c> {
     pub fn new(session: Session<'c>, case: &Scenario) -> Script<'c> {
         let texts = Vec::from_iter(case.steps.iter().map(|step| &step.text));
         let walk = Walk::new(FxBuildHasher.hash_one((session.context.seed, &case.name, texts)));
-        Script { session, played: Vec::new(), chosen: None, locals: Vec::new(), walk, steps_taken: 0 }
+        Script {
+            session,
+            played: Vec::new(),
+            chosen: None,
+            locals: Vec::new(),
+            walk,
+            steps_taken: 0,
+            paused_in_vain: false,
+        }
     }
 
     /// Plays steps that break no rule.
@@ -120,7 +132,8 @@ impl<'c> Script<'c> {
             StepKind::If(condition, body) => drop(self.steps_if(condition, body).await?),
             StepKind::While(condition, body) => while self.steps_if(condition, body).await? && !body.is_empty() {},
             StepKind::Need(condition, reason) if self.value(condition)? == 0 => {
-                return Err(Stop::Skipped(self.naming_the_peer(reason)));
+                let stop = if self.paused_in_vain { Stop::Missed } else { Stop::Skipped };
+                return Err(stop(self.naming_the_peer(reason)));
             }
             StepKind::Await(condition, reason) => {
                 let patience = self.session.context.patience(self.session.care);
@@ -130,7 +143,7 @@ impl<'c> Script<'c> {
             }
             StepKind::Pause(time, condition) => {
                 let time = Duration::from_millis(self.value(time)?).saturating_add(self.session.context.allowance());
-                self.wait(time, condition).await?;
+                self.paused_in_vain = !self.wait(time, condition).await?;
             }
             StepKind::Need(..) | StepKind::Break { .. } | StepKind::BreakBy { .. } => {}
         }
@@ -148,7 +161,7 @@ impl<'c> Script<'c> {
         let outer = std::mem::take(&mut self.locals);
         let made = self.steps_if(condition, body).await;
         self.locals = outer;
-        made.or_else(|stop| if matches!(stop, Stop::Skipped(_)) { Ok(false) } else { Err(stop) })
+        made.or_else(|stop| if matches!(stop, Stop::Skipped(_) | Stop::Missed(_)) { Ok(false) } else { Err(stop) })
     }
 
     /// Sends an event whose breaches do not count, and lets the peer close if that is a right answer.
@@ -299,7 +312,7 @@ impl<'c> Script<'c> {
             }
             let (heard, left) = (self.session.heard, deadline.saturating_sub(self.session.now()));
             if left.is_zero() || !self.session.until(left, |session| session.heard != heard).await? {
-                return Err(Stop::Skipped(format!(
+                return Err(Stop::Missed(format!(
                     "the {} leaves no legal way to `{}`",
                     self.session.context.peer(),
                     text.trim_end_matches(';')

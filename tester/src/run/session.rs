@@ -61,6 +61,8 @@ pub(super) struct Session<'c> {
     pub context: &'c Context,
     pub care: Care,
     pub shim: Box<dyn Shim>,
+    /// Without it, events go to neither the monitor nor the trace.
+    pub judges: bool,
     pub monitor: Monitor,
     pub trace: Trace,
     tape: Tape,
@@ -121,6 +123,7 @@ impl<'c> Session<'c> {
             context,
             care,
             shim,
+            judges: true,
             monitor: Monitor::new(context.model.clone(), Some(context.side))?,
             trace: Trace::default(),
             tape: Tape::default(),
@@ -154,7 +157,7 @@ impl<'c> Session<'c> {
             let now = self.now();
             let mut io = Io { now, blobs: &mut self.monitor.blobs, events: &mut self.events };
             let Some(datagram) = self.shim.transmit(&mut io) else {
-                return if self.events.is_empty() { Ok(()) } else { self.judge(now) };
+                return if self.events.is_empty() || !self.judges { Ok(()) } else { self.judge(now) };
             };
             self.first_sent.get_or_insert(now);
             let passage = self.way.send(&datagram, &*self.shim).await?;
@@ -222,16 +225,26 @@ impl<'c> Session<'c> {
     }
 
     pub async fn leave(mut self) {
+        self.way.prepare_to_end();
         self.shim.leave();
         // The verdict is in, and the peer's idle timer does the rest if this fails.
         let _ = self.flush().await;
-        self.way.end().await;
+        let (began, logs) = (SystemTime::now() - self.now(), self.way.end().await);
         let close_reason = match self.shim.ending() {
             Some(Ending::Closed { reason, .. }) if !reason.is_empty() => Some(reason.clone()),
             _ => None,
         };
+        self.trace.shrink_to_fit();
         let (tape, trace, blobs) = (self.tape, self.trace, self.monitor.blobs);
-        self.exhibit.record.get_or_init(|| Record { tape, key_log: self.shim.key_log(), trace, blobs, close_reason });
+        self.exhibit.record.get_or_init(|| Record {
+            began,
+            tape,
+            key_log: self.shim.key_log(),
+            trace,
+            blobs,
+            close_reason,
+            logs,
+        });
     }
 
     /// Leaves the connection for a new one: from a new port, or the next that the client makes.
@@ -243,11 +256,12 @@ impl<'c> Session<'c> {
         self.shim.leave();
         self.flush().await?;
         self.shim.start_over();
+        self.tape.reconnections.push(self.trace.len());
         self.monitor.reconnect()?;
         self.rest();
         self.permit = self.context.admit().await;
         match &mut self.way {
-            Way::ToServer(link) => *link = self.context.connect()?,
+            Way::ToServer(link, _) => *link = self.context.connect()?,
             Way::FromClient(visit) => visit.begin_again(&mut *self.shim, self.context.patience(self.care)).await?,
         }
         (self.heard, self.answered, self.first_sent, self.excuses, self.risks) = Default::default();
@@ -302,6 +316,10 @@ impl<'c> Session<'c> {
         passage: Passage,
         now: Duration,
     ) -> Result<(), Halt> {
+        if !self.judges {
+            self.events.clear();
+            return Ok(());
+        }
         let (first, judged) = (self.trace.len(), self.judge(now));
         self.tape.recording.get_mut().push(passage, datagram);
         self.tape.cues.push(Cue { from, time: now, size: datagram.bytes.len(), events: first..self.trace.len() });

@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 use std::cmp::Reverse;
+use std::future::pending;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -14,11 +15,12 @@ use super::context::Context;
 use super::evidence::Dossier;
 use super::explore::Explorer;
 use super::findings::Findings;
-use super::rounds::Rounds;
+use super::rounds::{INTERRUPTED, Rounds};
 use super::shrink::{LONG_BUDGET, SHORT_BUDGET};
+use super::timing::measure;
 use super::tries::{Judged, Tried};
 use crate::protocol::Dialer;
-use crate::results::{FORMAT, Results};
+use crate::results::{FORMAT, Results, Timings};
 
 /// Only the findings outlive a round, so that memory stays flat.
 const WALKS_IN_A_ROUND: usize = 1024;
@@ -37,6 +39,8 @@ pub struct Options {
     pub shrink: bool,
     /// Every case gets evidence, as every finding does.
     pub keeps_traces: bool,
+    /// Times a download before the cases.
+    pub downloads: bool,
     /// Instead of running the cases, which must be walks, mixes them for this long.
     pub explore_for: Option<Duration>,
 }
@@ -64,7 +68,8 @@ pub fn probe_of(model: &Model, tester: Side) -> Option<&Scenario> {
 }
 
 impl Suite<'_> {
-    pub async fn run(self, server: &mut Peer) -> Results {
+    /// If `interruption` ends first, the results hold the verdicts so far.
+    pub async fn run(self, server: &mut Peer, interruption: impl Future<Output = ()>) -> Results {
         let (start, seed) = (Instant::now(), self.options.seed);
         let mut results = Results {
             format: FORMAT,
@@ -76,13 +81,33 @@ impl Suite<'_> {
         let clients = if let Peer::Clients(clients) = server { Some(clients.clone()) } else { None };
         let context = Context::new(self.model.clone(), self.dial.clone(), clients, &self.options);
         let tested = async {
-            server.reach(&context, self.probe).await?;
-            match self.options.explore_for {
-                Some(time) => self.explore(&context, server, start + time).await,
-                None => self.test(&context, server).await,
+            let prepared = context.unless_interrupted(self.prepare(&context, server)).await;
+            results.timings = prepared.transpose()?.unwrap_or_default();
+            let tested = match self.options.explore_for {
+                Some(time) => self.explore(&context, server, start + time).await?,
+                None => self.test(&context, server).await?,
+            };
+            // A client is timed last, since one that never connects would take as long again to say so.
+            if context.clients.as_ref().is_some_and(|clients| clients.launcher().is_some()) {
+                let timings = context.unless_interrupted(measure(&context, self.probe, false)).await;
+                results.timings = timings.unwrap_or_default();
             }
+            Ok(tested)
         };
-        match tested.await {
+        let watch = async {
+            interruption.await;
+            let _ = context.interrupted.set(Instant::now());
+            pending().await
+        };
+        let tested = tokio::select! {
+            biased;
+            never = watch => never,
+            tested = tested => tested,
+        };
+        let usage = server.usage();
+        results.timings.cpu_seconds = usage.cpu.map(|time| time.as_secs_f64());
+        results.timings.peak_memory_bytes = usage.peak_memory;
+        match tested {
             Ok((cases, findings)) => {
                 let mut dossier = Dossier::new(&context);
                 (results.findings, results.exercised) = findings.conclude(&mut dossier);
@@ -93,6 +118,7 @@ impl Suite<'_> {
         }
         Results {
             side: context.peer(),
+            interrupted: context.interrupted.initialized(),
             target: context.address.get().map_or_else(String::new, |address| address.to_string()),
             negotiated: context.negotiated.take(),
             seconds: start.elapsed().as_secs_f64(),
@@ -101,6 +127,15 @@ impl Suite<'_> {
             frames: context.frames.get(),
             ..results
         }
+    }
+
+    /// Reaches a server, and times it while it has nothing else to do.
+    async fn prepare(&self, context: &Context, server: &mut Peer) -> Result<Timings, String> {
+        server.reach(context, self.probe).await?;
+        Ok(match &context.clients {
+            None => measure(context, self.probe, self.options.downloads).await,
+            Some(_) => Timings::default(),
+        })
     }
 
     async fn test<'c>(&self, context: &'c Context, server: &mut Peer) -> Tested<'c> {
@@ -117,8 +152,14 @@ impl Suite<'_> {
 
         let mut findings = Findings::new(context, probed);
         findings.add(outcomes);
+        // The load of the other cases may have hidden it from them.
+        let unlucky = findings.unlucky();
+        let again = Vec::from_iter(self.cases.iter().filter(|case| unlucky.contains(&case.name)));
+        if !again.is_empty() {
+            findings.revise(rounds.run(again, self.options.jobs).await);
+        }
         if rounds.is_alive() {
-            self.shrink(&mut findings).await;
+            context.unless_interrupted(self.shrink(&mut findings)).await;
         }
         if !perilous.is_empty() {
             // No case is to be blamed for a death that came before it.
@@ -149,7 +190,7 @@ impl Suite<'_> {
             alive = rounds.is_alive();
         }
         if alive {
-            self.shrink(&mut findings).await;
+            context.unless_interrupted(self.shrink(&mut findings)).await;
         }
         Ok((explorer.results(), findings))
     }
@@ -178,7 +219,9 @@ fn longest_wait(model: &Model, case: &Scenario) -> u64 {
 }
 
 async fn establish(context: &Context, probe: &Scenario) -> Result<Tried, String> {
-    let tried = Tried::run(context, probe).await;
+    let Some(tried) = context.unless_interrupted(Tried::run(context, probe)).await else {
+        return Ok(Tried::untried(probe, INTERRUPTED));
+    };
     // A port that has closed since it answered is a death, which is for the cases to explain.
     match (context.negotiated.borrow().is_empty() && !tried.unreachable, context.address.get()) {
         (true, Some(address)) => Err(format!("cannot connect to {address}: {}", tried.result.reason)),

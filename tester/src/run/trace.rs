@@ -57,6 +57,11 @@ impl Trace {
         }
     }
 
+    /// For a trace that is complete, and may be kept for long.
+    pub fn shrink_to_fit(&mut self) {
+        self.events.shrink_to_fit();
+    }
+
     /// Notes that the next packet is one that the scenario asked for.
     pub fn landmark(&mut self) {
         self.landmarks.push(self.events.len());
@@ -69,6 +74,11 @@ impl Trace {
 
     pub fn last_landmark(&self) -> usize {
         self.landmarks.last().copied().unwrap_or(0)
+    }
+
+    /// For a peer that died.
+    pub fn last_step(&self) -> Mark {
+        Mark { at: self.last_landmark(), note: "was the last step", with_sequel: true }
     }
 
     /// The position of the last event at this time that `wanted` picks.

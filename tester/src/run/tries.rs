@@ -68,7 +68,7 @@ impl Tried {
                 && !matches!(fault.subject, Subject::Sent(_))
                 && !owns(&context.model, case, fault)
         };
-        if matches!(first.conclusion, Conclusion::Pass(_) | Conclusion::Skipped(_)) {
+        if matches!(first.conclusion, Conclusion::Pass(_) | Conclusion::Skipped(_) | Conclusion::Missed(_)) {
             first.sightings.retain(|fault| !is_anothers(fault));
         }
         let mut attempts = vec![first];
@@ -168,7 +168,7 @@ impl Tried {
         let ruling = |attempt: &'a Attempt| match &attempt.conclusion {
             Conclusion::Pass(reason) => Some((Verdict::Pass, reason)),
             Conclusion::WeakPass(reason) => (weak_passes(attempts) >= CONFIRMATIONS).then_some((Verdict::Pass, reason)),
-            Conclusion::Skipped(reason) => Some((Verdict::Skipped, reason)),
+            Conclusion::Skipped(reason) | Conclusion::Missed(reason) => Some((Verdict::Skipped, reason)),
             Conclusion::Inconclusive(reason) => Some((Verdict::Inconclusive, reason)),
             Conclusion::Faulty(_) => None,
         };
@@ -221,7 +221,7 @@ async fn shows_in_control(context: &Context, fault: &Fault) -> bool {
     *cell.get_or_init(tried).await
 }
 
-fn owns(model: &Model, case: &Scenario, fault: &Fault) -> bool {
+pub(super) fn owns(model: &Model, case: &Scenario, fault: &Fault) -> bool {
     fault.subject.rule().is_some_and(|rule| case.is_named_after(&model[rule]))
 }
 
@@ -246,8 +246,9 @@ fn wanted(attempts: &[Attempt]) -> usize {
     let unproven = attempts.iter().flat_map(Attempt::faults).filter(|fault| !matches!(fault.subject, Subject::Sent(_)));
     let for_faults =
         unproven.filter_map(|fault| support(fault, attempts)).map(|seen| CONFIRMATIONS.saturating_sub(seen)).max();
-    let undecided =
-        |attempt: &Attempt| matches!(attempt.conclusion, Conclusion::Inconclusive(_) | Conclusion::WeakPass(_));
+    let undecided = |attempt: &Attempt| {
+        matches!(attempt.conclusion, Conclusion::Inconclusive(_) | Conclusion::WeakPass(_) | Conclusion::Missed(_))
+    };
     let counted = Some(weak_passes(attempts)).filter(|count| *count > 0).unwrap_or(attempts.len());
     for_faults.unwrap_or(if attempts.iter().all(undecided) { CONFIRMATIONS.saturating_sub(counted) } else { 0 })
 }

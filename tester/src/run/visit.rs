@@ -12,7 +12,7 @@ use tokio::sync::{Mutex, OwnedMutexGuard};
 use tokio::time::{Instant, timeout};
 
 use super::session::Halt;
-use crate::implementation::{Launcher, Running};
+use crate::implementation::{Launcher, Log, Running};
 
 /// How long a program may take to send its first packet.
 const START_LIMIT: Duration = Duration::from_secs(20);
@@ -28,11 +28,19 @@ pub enum Clients {
     Awaited(Arc<Mutex<Listener>>, Box<dyn Fn(&str)>),
 }
 
+impl Clients {
+    pub(super) fn launcher(&self) -> Option<&Launcher> {
+        if let Clients::Started(launcher) = self { Some(launcher) } else { None }
+    }
+}
+
 pub(super) struct Visit<'c> {
     clients: &'c Clients,
     case: &'c str,
     pub listener: OwnedMutexGuard<Listener>,
     program: Option<(Running, TempDir)>,
+    /// One for each start of the program.
+    logs: Vec<Log>,
 }
 
 /// A socket counts as readable only once the runtime has looked, which it does before any sleep ends.
@@ -47,7 +55,7 @@ impl<'c> Visit<'c> {
             Clients::Started(_) => Arc::new(Listener::bind((Ipv4Addr::LOCALHOST, 0).into())?.into()),
             Clients::Awaited(listener, _) => listener.clone(),
         };
-        let mut visit = Visit { clients, case, listener: listener.lock_owned().await, program: None };
+        let mut visit = Visit { clients, case, listener: listener.lock_owned().await, program: None, logs: Vec::new() };
         visit.summon()?;
         if let (Some(how), Clients::Started(launcher)) = (visit.accept(shim, START_LIMIT).await?, clients) {
             return Err(Halt::Trouble(launcher.failed_to_connect(&how)));
@@ -73,7 +81,9 @@ impl<'c> Visit<'c> {
             Clients::Awaited(_, announce) => announce(self.case),
             Clients::Started(launcher) => {
                 let scratch = self.program.take().map_or_else(|| launcher.scratch(), |(_, scratch)| Ok(scratch))?;
-                self.program = Some((launcher.start(self.listener.addresses()?[0], scratch.path())?, scratch));
+                let program = launcher.start(self.listener.addresses()?[0], scratch.path())?;
+                self.logs.push(program.log.clone());
+                self.program = Some((program, scratch));
             }
         }
         Ok(())
@@ -109,9 +119,14 @@ impl<'c> Visit<'c> {
         Some(halt)
     }
 
-    pub async fn end(self) {
+    pub fn sample(&mut self) {
+        self.program.iter_mut().for_each(|(program, _)| program.sample());
+    }
+
+    pub async fn end(self) -> Vec<Log> {
         if let Some((program, _scratch)) = self.program {
             program.stop().await;
         }
+        self.logs
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::io::{BufRead, BufReader};
 use std::path::PathBuf;
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Command, Output, Stdio};
 
 use margay::results::{Finding, Results, Verdict};
 use tempfile::TempDir;
@@ -44,7 +44,10 @@ impl Workspace {
     }
 
     pub fn run(&self, line: &str) -> Outcome {
-        let output = self.command(line).output().unwrap();
+        self.finish(line, self.command(line).output().unwrap())
+    }
+
+    pub fn finish(&self, line: &str, output: Output) -> Outcome {
         let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
         println!("$ margay {line}\n{stdout}{stderr}");
         let results = std::fs::read(self.path("margay-out/results.json")).ok();
@@ -80,7 +83,7 @@ impl Outcome {
 
 /// One of `margay embedded`'s servers, which the run under test did not start.
 pub struct Embedded {
-    child: Child,
+    pub child: Child,
     pub address: String,
 }
 

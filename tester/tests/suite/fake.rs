@@ -18,7 +18,7 @@ pub struct Turn<'a> {
     model: &'a Model,
     pub endpoint: &'a mut Endpoint,
     event: &'a Event,
-    blobs: &'a mut Blobs,
+    pub blobs: &'a mut Blobs,
     /// Zero at first, and kept for the connection.
     pub memory: &'a mut u64,
 }

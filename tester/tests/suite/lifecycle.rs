@@ -72,6 +72,11 @@ fn the_case_that_kills_a_server_is_found_among_the_others_which_keep_their_verdi
         outcome.verdicts().into_iter().filter(|(_, verdict)| *verdict != Verdict::Pass).map(|(id, _)| id).collect();
     assert_eq!(failed, ["a.killer", "format.datagram.unknown_type.oversized"]);
     assert!(outcome.results().findings.iter().all(|finding| finding.observed.contains("overflowed a buffer")));
+    for finding in &outcome.results().findings {
+        let log = workspace.read(&format!("margay-out/{}", finding.evidence.log.as_ref().unwrap()));
+        assert!(log.starts_with("listening on") && log.contains("overflowed a buffer"), "{log}");
+        assert!(finding.evidence.pcapng.is_some() && finding.trace.iter().any(|line| line.note.is_some()));
+    }
 }
 
 #[test]

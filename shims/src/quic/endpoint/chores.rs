@@ -116,6 +116,11 @@ impl Chores {
         *next = number.max(*next);
     }
 
+    /// How many bytes the peer has sent on all streams, with each counted once.
+    pub fn stream_bytes(&self) -> u64 {
+        self.connection.used
+    }
+
     pub fn forget_received(&mut self, level: Level) {
         self.spaces[level.space()].received.clear();
     }

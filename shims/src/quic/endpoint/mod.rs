@@ -4,6 +4,7 @@
 //! carries on where a strict endpoint would close.
 
 mod chores;
+mod download;
 mod draft;
 mod encode;
 mod greeting;
@@ -30,7 +31,7 @@ use rustls::pki_types::ServerName;
 use super::application::Protocol;
 use super::tls::{Identity, Offer, Tickets, Tls};
 use super::{Decoder, Level, Request, Suite, Vocabulary};
-use crate::{Datagram, Detour, Ending, Io, Phrase, Refusal, Reply, Shim, Uptake};
+use crate::{Datagram, Detour, Ending, Fetched, Io, Phrase, Refusal, Reply, Shim, Story, Uptake};
 use draft::Draft;
 use outbox::Outbox;
 
@@ -67,6 +68,7 @@ pub struct Endpoint {
     streams: streams::Streams,
     http3: http3::Http3,
     replies: replies::Replies,
+    download: download::Download,
     /// The datagrams that are held back, those that no longer are, and the last that a scenario caused.
     held: Vec<Datagram>,
     released: VecDeque<Datagram>,
@@ -110,6 +112,7 @@ impl Endpoint {
             streams: Default::default(),
             http3: Default::default(),
             replies: Default::default(),
+            download: Default::default(),
             held: Vec::new(),
             released: VecDeque::new(),
             last_own: Vec::new(),
@@ -157,6 +160,7 @@ impl Endpoint {
                 if event.from != self.side {
                     self.note_reply(event, io.blobs);
                     self.give_feedback(event);
+                    self.follow_download(event);
                 }
             }
             next = io.events.len();
@@ -381,5 +385,17 @@ impl Shim for Endpoint {
 
     fn key_log(&self) -> String {
         self.earlier_key_log.clone() + &self.tls.as_ref().map(Tls::key_log).unwrap_or_default()
+    }
+
+    fn qlog(&self, story: &Story) -> Option<Vec<u8>> {
+        Some(self.words.qlog(self.side, story))
+    }
+
+    fn fetch(&mut self) -> bool {
+        self.request_if_allowed()
+    }
+
+    fn fetched(&self) -> Fetched {
+        self.downloaded()
     }
 }

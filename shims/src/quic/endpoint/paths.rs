@@ -58,7 +58,7 @@ impl Endpoint {
             self.paths.preferred = v4.into_iter().chain(v6).map(|(ip, port)| (ip, port as u16).into()).collect();
         }
         if event.kind == words.path_response.kind && event.from == Side::Client && self.side == Side::Server {
-            self.paths.has_validated_preferred |= field(words.frame.path) == PREFERRED.into();
+            self.paths.has_validated_preferred |= field(words.frame.path) == u64::from(PREFERRED);
             return self.follow_client();
         }
         if !words.is_a(event, words.packet.kind) {
