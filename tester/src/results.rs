@@ -265,10 +265,12 @@ impl Results {
         if self.capture { format!("{}.{}", finding.rule, finding.side) } else { finding.rule.clone() }
     }
 
-    /// The findings that can account for a case's verdict.
-    pub fn causes_of<'a>(&'a self, case: &'a CaseResult) -> impl Iterator<Item = &'a Finding> {
+    /// The findings that account for a case's verdict: the one that it is about, or else any that it saw.
+    pub fn causes_of(&self, case: &CaseResult) -> Vec<&Finding> {
         let grave = self.findings.iter().filter(|finding| case.verdict.is_fault() && finding.verdict >= case.verdict);
-        grave.filter(|finding| finding.cases.contains(&case.id) || self.name_of(finding) == case.id)
+        let seen = grave.filter(|finding| finding.cases.contains(&case.id) || self.name_of(finding) == case.id);
+        let (own, others): (Vec<_>, Vec<_>) = seen.partition(|finding| is_named_after(&case.id, &finding.rule));
+        if own.is_empty() { others } else { own }
     }
 
     /// Whether a case or a finding with this verdict fails the run, unless it is known.

@@ -87,9 +87,9 @@ impl Judge<'_> {
         let finding =
             |finding: &Finding| self.entries_of(finding).iter().all(|entry| self.allows(&entry.name, entry.verdict));
         let case = |case: &CaseResult| {
-            let mut causes = self.results.causes_of(case).peekable();
+            let causes = self.results.causes_of(case);
             case.verdict >= Verdict::Inconclusive
-                && (self.allows(&case.id, case.verdict) || causes.peek().is_some() && causes.all(finding))
+                && (self.allows(&case.id, case.verdict) || !causes.is_empty() && causes.into_iter().all(finding))
         };
         (self.results.findings.iter().map(finding).collect(), self.results.cases.iter().map(case).collect())
     }

@@ -30,7 +30,7 @@ pub fn render(results: &Results, setting: Setting) -> String {
 
     let mut shown: Vec<&Finding> = Vec::new();
     for case in &results.cases {
-        let causes = Vec::from_iter(results.causes_of(case));
+        let causes = results.causes_of(case);
         let texts = causes.iter().map(|finding| plain_finding(results, setting, finding));
         let class = Vec::from_iter(case.id.split('.').take(2)).join(".");
         add(&class, &case.id, case.seconds, status_of(results, case, texts));

@@ -138,7 +138,8 @@ fn card<'a>(results: &Results, setting: Setting, finding: &'a Finding) -> Card<'
 }
 
 fn row<'a>(results: &Results, case: &'a CaseResult) -> Row<'a> {
-    let findings = results.causes_of(case).map(|finding| ("finding".into(), format!("#{}", anchor(results, finding))));
+    let findings =
+        results.causes_of(case).into_iter().map(|finding| ("finding".into(), format!("#{}", anchor(results, finding))));
     let time = if case.seconds > 0.0 { format!("{:.2} s", case.seconds) } else { String::new() };
     Row { case, time, links: findings.chain(case.evidence.iter().flat_map(files)).collect() }
 }

@@ -119,7 +119,7 @@ impl Terminal<'_> {
         let results = self.results;
         let needs_saying = |case: &CaseResult| match case.verdict {
             // There may be hundreds, all for the one reason.
-            Verdict::Inconclusive => !case.known && !results.interrupted,
+            Verdict::Inconclusive => !results.interrupted && (!case.known || !results.tested_anything()),
             // Whoever keeps a file of known results is looking for what is new.
             Verdict::Skipped => results.expectations.is_none() || !results.tested_anything(),
             _ => false,
