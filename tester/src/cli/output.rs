@@ -1,5 +1,6 @@
 //! How every command that judges ends: its files, its text and its exit status.
 
+use std::cell::OnceCell;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
@@ -32,6 +33,8 @@ pub struct Output {
     /// List every case with its verdict and reason, and show known findings too
     #[arg(short, long)]
     pub verbose: bool,
+    #[arg(skip)]
+    names: OnceCell<Names>,
 }
 
 impl Output {
@@ -45,10 +48,10 @@ impl Output {
         }
     }
 
-    fn read_expected(&self, model: &Model) -> Result<Option<(ExpectFile, Names)>, Failure> {
+    fn read_expected(&self, model: &Model) -> Result<Option<(ExpectFile, &Names)>, Failure> {
         let Some(path) = &self.expect else { return Ok(None) };
-        let names = Names::of(model);
-        Ok(Some((ExpectFile::read(path, &names, self.update_expect)?, names)))
+        let names = self.names.get_or_init(|| Names::of(model));
+        Ok(Some((ExpectFile::read(path, names, self.update_expect)?, names)))
     }
 
     /// `replay` gives the command that replays a counterexample.
@@ -75,7 +78,7 @@ impl Output {
     /// Reads the file afresh, so that an update keeps what was written in it during a long run.
     fn compare(&self, model: &Model, results: &mut Results) -> Result<(), Failure> {
         let Some((file, names)) = self.read_expected(model)? else { return Ok(()) };
-        expect::judge(results, file, &names, self.update_expect)?;
+        expect::judge(results, file, names, self.update_expect)?;
         if let Some(expectations) = results.expectations.as_ref().filter(|found| self.update_expect && !found.updated) {
             let why = if results.interrupted { "was interrupted" } else { "tested nothing" };
             results.notes.push(format!("{} was not updated, since the run {why}.", expectations.file));

@@ -55,7 +55,7 @@ pub fn save(results: &mut Results, setting: Setting, inputs: &[PathBuf]) -> Resu
     ];
     let attachments = attachments.iter().map(|Attachment { path, bytes }| (path.as_str(), &bytes[..]));
     let files = Vec::from_iter(attachments.chain(reports.iter().map(|(name, text)| (*name, text.as_bytes()))));
-    folder.add(&files).and(cleared)
+    folder.write(&files).and(cleared)
 }
 
 /// Takes the counterexamples and the evidence out of the results, and gives each a path that is free.

@@ -153,7 +153,7 @@ impl Folder {
     pub fn replace(mut self, files: &[(&str, &[u8])]) -> Result<(), OutputError> {
         files.iter().try_for_each(|(name, bytes)| self.check(name, Some(bytes)))?;
         self.clear()?;
-        self.add(files)
+        self.write(files)
     }
 
     pub fn clear(&mut self) -> Result<(), OutputError> {
@@ -161,7 +161,7 @@ impl Folder {
     }
 
     /// Writes all the files that may be written, and returns the first error.
-    pub fn add(mut self, files: &[(&str, &[u8])]) -> Result<(), OutputError> {
+    pub fn write(mut self, files: &[(&str, &[u8])]) -> Result<(), OutputError> {
         let (mut outcome, mut wanted) = (Ok(()), Vec::new());
         for (name, bytes) in files {
             match self.check(name, Some(bytes)).and_then(|()| self.remove(name)) {
