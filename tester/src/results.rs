@@ -190,6 +190,9 @@ pub struct Finding {
     /// Whether the file of known results allows for all of it.
     #[serde(default)]
     pub known: bool,
+    /// Whether the fault is that the peer died.
+    #[serde(default)]
+    pub died: bool,
     pub side: Side,
     /// MUST or SHOULD.
     pub level: String,

@@ -33,8 +33,9 @@ pub struct Output {
     /// List every case with its verdict and reason, and show known findings too
     #[arg(short, long)]
     pub verbose: bool,
+    /// Read before the run.
     #[arg(skip)]
-    names: OnceCell<Names>,
+    expected: OnceCell<(ExpectFile, Names)>,
 }
 
 impl Output {
@@ -42,16 +43,13 @@ impl Output {
     pub fn prepare(&self, model: &Model) -> Result<(), Failure> {
         // The folder comes first, so that the last run's verdicts are not published for one that stops here.
         report::prepare(&self.out)?;
-        match self.read_expected(model)? {
-            Some((file, _)) if self.update_expect => Ok(file.check_writable()?),
-            _ => Ok(()),
+        if let Some(path) = &self.expect {
+            let names = Names::of(model);
+            let file = ExpectFile::read(path, &names, self.update_expect)?;
+            self.update_expect.then(|| file.check_writable()).transpose()?;
+            self.expected.get_or_init(|| (file, names));
         }
-    }
-
-    fn read_expected(&self, model: &Model) -> Result<Option<(ExpectFile, &Names)>, Failure> {
-        let Some(path) = &self.expect else { return Ok(None) };
-        let names = self.names.get_or_init(|| Names::of(model));
-        Ok(Some((ExpectFile::read(path, names, self.update_expect)?, names)))
+        Ok(())
     }
 
     /// `replay` gives the command that replays a counterexample.
@@ -63,7 +61,7 @@ impl Output {
         let inputs = Vec::from_iter(model.files.iter().map(|file| &file.name).chain(capture).map(PathBuf::from));
 
         // Whatever goes wrong with the files, the verdicts are still printed.
-        let compared = self.compare(model, &mut results);
+        let compared = self.compare(&mut results);
         let saved = report::save(&mut results, setting, &inputs);
         unless_closed(self.print(&results, setting, saved.is_ok()))?;
         compared?;
@@ -75,9 +73,10 @@ impl Output {
         }
     }
 
-    /// Reads the file afresh, so that an update keeps what was written in it during a long run.
-    fn compare(&self, model: &Model, results: &mut Results) -> Result<(), Failure> {
-        let Some((file, names)) = self.read_expected(model)? else { return Ok(()) };
+    fn compare(&self, results: &mut Results) -> Result<(), Failure> {
+        let Some((path, (file, names))) = self.expect.as_ref().zip(self.expected.get()) else { return Ok(()) };
+        // An update has to keep what was written in the file during a long run.
+        let file = if self.update_expect { ExpectFile::read(path, names, true)? } else { file.clone() };
         expect::judge(results, file, names, self.update_expect)?;
         if let Some(expectations) = results.expectations.as_ref().filter(|found| self.update_expect && !found.updated) {
             let why = if results.interrupted { "was interrupted" } else { "tested nothing" };

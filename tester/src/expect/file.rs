@@ -26,6 +26,7 @@ pub enum ExpectError {
     Mistake { path: PathBuf, line: usize, mistake: String },
 }
 
+#[derive(Clone)]
 pub struct ExpectFile {
     pub(super) path: PathBuf,
     /// As it was read, if the file is there.
@@ -33,6 +34,7 @@ pub struct ExpectFile {
     lines: Vec<Line>,
 }
 
+#[derive(Clone)]
 struct Line {
     text: String,
     listed: Option<Listed>,

@@ -7,6 +7,9 @@ use super::{ExpectFile, Names};
 use crate::report::OutputError;
 use crate::results::{CaseResult, Entry, Expectations, Finding, Results, UNEXPLAINED_DEATH, Verdict, is_named_after};
 
+/// Follows the name of a case that kills the peer, since a known wrong answer must not excuse a crash.
+const DIED: &str = ".died";
+
 /// Marks what is known, and records what is new and what is stale.
 ///
 /// With `update`, the file is changed to agree with a run that came to its end and tested something. All that the run
@@ -48,12 +51,14 @@ impl Judge<'_> {
         let lasts = |id: &str| self.is_case(id) && !id.ends_with(".seen") && !id.ends_with(".broken");
         let cases = finding.cases.iter().filter(|id| is_about(id) && lasts(id)).filter_map(|id| self.results.case(id));
         let entry = |case: &CaseResult| Entry { name: case.id.clone(), verdict: case.verdict.min(finding.verdict) };
-        match Vec::from_iter(cases.filter(|case| case.verdict.is_fault()).map(entry)) {
-            entries if entries.is_empty() => {
-                vec![Entry { name: self.results.name_of(finding), verdict: finding.verdict }]
-            }
-            entries => entries,
+        let mut entries = Vec::from_iter(cases.filter(|case| case.verdict.is_fault()).map(entry));
+        if entries.is_empty() {
+            entries.push(Entry { name: self.results.name_of(finding), verdict: finding.verdict });
         }
+        if finding.died && finding.rule != UNEXPLAINED_DEATH {
+            entries.iter_mut().for_each(|entry| entry.name += DIED);
+        }
+        entries
     }
 
     /// All that the run would list, by name, each with its worst verdict.
@@ -73,7 +78,7 @@ impl Judge<'_> {
         // A fault that is known from its own cases may be seen in passing by a run that lacks them.
         let in_passing = || self.names.rules.contains(name) && self.results.case(name).is_none();
         listed == name
-            || is_named_after(name, listed) && is_whole_rule(listed)
+            || is_named_after(name, listed) && is_whole_rule(listed) && !name.ends_with(DIED)
             || is_named_after(listed, name) && self.is_case(listed) && in_passing()
     }
 
@@ -97,7 +102,8 @@ impl Judge<'_> {
     fn differences(&self) -> Expectations {
         let seen = self.seen();
         let is_borne_out = |listed: &Entry| {
-            seen.iter().any(|seen| seen.verdict >= listed.verdict && self.covers(&listed.name, &seen.name))
+            self.results.case(&listed.name).is_some_and(|case| case.verdict >= listed.verdict)
+                || seen.iter().any(|seen| seen.verdict >= listed.verdict && self.covers(&listed.name, &seen.name))
         };
         let certain = self.file.listed().filter(|listed| !listed.sometimes).map(|listed| &listed.entry);
         let stale = certain.filter(|entry| match entry.verdict {
@@ -115,7 +121,7 @@ impl Judge<'_> {
     /// Whether the run would have shown the fault, if it were still there.
     fn was_judged(&self, name: &str) -> bool {
         let results = self.results;
-        if let Some(case) = results.case(name.strip_suffix(".twin").unwrap_or(name)) {
+        if let Some(case) = results.case(name.trim_end_matches(DIED).trim_end_matches(".twin")) {
             return case.verdict.is_judgement();
         }
         // Nearly every case exercises some rules, and yet any one case may be needed to show their faults.

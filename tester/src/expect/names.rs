@@ -25,10 +25,11 @@ impl Names {
         &self.cases[peer as usize]
     }
 
-    /// Beside rules and cases, there are a case's legal twin, a rule on one side of a capture, and its counterexamples.
+    /// Beside rules and cases, there are deaths, legal twins, counterexamples, and the sides of a capture.
     pub(super) fn knows(&self, name: &str) -> bool {
         let is_case = |name| self.cases.iter().any(|cases| cases.contains(name));
         let derived = match name.rsplit_once('.') {
+            Some((killer, "died")) => self.knows(killer),
             Some((case, "twin")) => is_case(case),
             Some((rule, "client" | "server" | "seen" | "broken")) => self.rules.contains(rule),
             _ => false,

@@ -33,6 +33,7 @@ pub(super) fn finding(model: &Model, side: Side, mut fault: Fault, cases: Vec<St
         rule: rule.map_or(&fault.scenario.name, |rule| &rule.name).clone(),
         verdict: fault.verdict,
         known: false,
+        died: fault.subject == Subject::Death,
         side,
         level: strength.to_string(),
         cites: cites.iter().map(Citation::to_string).collect(),

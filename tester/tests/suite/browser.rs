@@ -10,8 +10,9 @@ use tempfile::TempDir;
 /// Chromium wants the pipe on descriptors 3 and 4, and exits when it closes. The time limit ends a test that hangs.
 const START: &str = "exec timeout 120 chromium-headless-shell --remote-debugging-pipe --single-process --no-zygote \
                      --no-sandbox --disable-gpu --disable-dev-shm-usage --disable-background-networking \
-                     --log-level=3 --no-proxy-server \
-                     '--host-resolver-rules=MAP * ~NOTFOUND' --user-data-dir=\"$HOME\" 3<&0 4>&1 >&2";
+                     --no-proxy-server \
+                     '--host-resolver-rules=MAP * ~NOTFOUND' --user-data-dir=\"$HOME\" 3<&0 4>&1 \
+                     >/dev/null 2>&1";
 
 pub struct Browser {
     child: Child,
@@ -52,7 +53,7 @@ impl Browser {
             let mut bytes = Vec::new();
             self.answers.read_until(0, &mut bytes).unwrap();
             let mut answer: Value =
-                serde_json::from_slice(bytes.strip_suffix(&[0]).expect("Chromium is gone")).unwrap();
+                serde_json::from_slice(bytes.strip_suffix(&[0]).expect("Chromium is not on PATH, or has stopped")).unwrap();
             match answer.get("id") {
                 Some(_) => return answer["result"].take(),
                 None => self.events.push(answer),

@@ -81,10 +81,21 @@ fn a_known_fault_does_not_hide_the_same_rule_broken_in_another_case() {
 #[test]
 fn a_fault_seen_in_passing_is_listed_by_its_rule_whichever_case_saw_it() {
     let run = || results(&[(WALK, Fail)], [finding(LIMIT, Fail, &[WALK])]);
-    assert_eq!(compared(&format!("fail {WALK}"), run()), format!("1 +fail {LIMIT} -fail {WALK}"));
+    assert_eq!(compared(&format!("fail {WALK}"), run()), format!("1 +fail {LIMIT}"));
     assert_eq!(compared(&format!("fail {STOP}"), run()), "0");
     let (judged, text) = judged("", run(), true);
     assert!(text == format!("fail {LIMIT}\n") && judged.cases[0].known);
+}
+
+#[test]
+fn a_known_wrong_answer_does_not_excuse_a_crash() {
+    let crashed = || results(&[(STOP, Fail)], [Finding { died: true, ..finding(STOP, Fail, &[STOP]) }]);
+    for listed in [STOP, LIMIT] {
+        assert_eq!(compared(&format!("fail {listed}"), crashed()), format!("1 +fail {STOP}.died"));
+    }
+    let listed = format!("fail {STOP}.died");
+    assert_eq!(compared(&listed, crashed()), "0");
+    assert_eq!(compared(&listed, results(&[(STOP, Pass)], [])), format!("0 -{listed}"));
 }
 
 #[test]
