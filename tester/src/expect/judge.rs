@@ -75,8 +75,9 @@ impl Judge<'_> {
 
     fn covers(&self, listed: &str, name: &str) -> bool {
         let is_whole_rule = |name| self.names.rules.contains(name) && !self.is_case(name);
-        // A fault that is known from its own cases may be seen in passing by a run that lacks them.
-        let in_passing = || self.names.rules.contains(name) && self.results.case(name).is_none();
+        // A fault that is known from its own cases may be seen in passing by a run in which none of them shows it.
+        let is_clean = |case: &CaseResult| case.verdict < Verdict::Inconclusive;
+        let in_passing = || self.names.rules.contains(name) && self.results.case(name).is_none_or(is_clean);
         listed == name
             || is_named_after(name, listed) && is_whole_rule(listed) && !name.ends_with(DIED)
             || is_named_after(listed, name) && self.is_case(listed) && in_passing()

@@ -105,7 +105,10 @@ fn file(kind: &str, path: &str) -> Link {
 }
 
 fn files(evidence: &Evidence) -> impl Iterator<Item = Link> {
-    evidence.files().map(|(kind, path)| file(kind, path))
+    evidence.files().map(|(kind, path)| match path.contains(".twin.") {
+        true => file(&format!("twin's {kind}"), path),
+        false => file(kind, path),
+    })
 }
 
 fn card<'a>(results: &Results, setting: Setting, finding: &'a Finding) -> Card<'a> {

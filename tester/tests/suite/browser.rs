@@ -53,7 +53,8 @@ impl Browser {
             let mut bytes = Vec::new();
             self.answers.read_until(0, &mut bytes).unwrap();
             let mut answer: Value =
-                serde_json::from_slice(bytes.strip_suffix(&[0]).expect("Chromium is not on PATH, or has stopped")).unwrap();
+                serde_json::from_slice(bytes.strip_suffix(&[0]).expect("Chromium is not on PATH, or has stopped"))
+                    .unwrap();
             match answer.get("id") {
                 Some(_) => return answer["result"].take(),
                 None => self.events.push(answer),
