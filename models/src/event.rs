@@ -35,7 +35,7 @@ pub struct Event {
     pub kind: EventId,
     pub from: Side,
     /// One value for each field of the event's type.
-    pub fields: SmallVec<[u64; 16]>,
+    pub fields: SmallVec<[u64; 20]>,
 }
 
 impl Event {

@@ -14,11 +14,13 @@ pub mod generate;
 pub mod ledger;
 pub mod prove;
 pub mod run;
+mod slice;
 mod sources;
 mod syntax;
 pub mod tree;
 
 pub use diagnostic::{Diagnostic, Span, nearest};
 pub use event::{Blobs, Event, Side};
+pub use slice::Basis;
 pub use sources::{DEFAULT_PROTOCOL, LoadError, Source};
 pub use tree::Model;

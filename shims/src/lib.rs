@@ -4,6 +4,7 @@
 //! sides sent as the model's events. It sends what it is told, legal or not, and judges nothing. Only [`link`]
 //! and [`listener`] touch a socket.
 
+pub mod capture;
 pub mod link;
 pub mod listener;
 pub mod plain;

@@ -8,7 +8,7 @@ use etherparse::{IpEcn, IpHeaders, IpNumber, Ipv4Header, Ipv6Header, PacketBuild
 use pcap_file::pcapng::PcapNgWriter;
 use pcap_file::pcapng::blocks::enhanced_packet::{EnhancedPacketBlock, EnhancedPacketOption};
 use pcap_file::pcapng::blocks::interface_description::InterfaceDescriptionBlock;
-use pcap_file::pcapng::blocks::opt_common::CommonOption;
+use pcap_file::pcapng::blocks::opt_common::{CommonOption, UnknownOption};
 use pcap_file::pcapng::blocks::section_header::{SectionHeaderBlock, SectionHeaderOption};
 use pcap_file::pcapng::blocks::unknown::UnknownBlock;
 use pcap_file::{DataLink, Endianness};
@@ -16,13 +16,18 @@ use tempfile::SpooledTempFile;
 
 use crate::Datagram;
 
-/// A section that names this application holds connections that follow one another between the same two programs.
-const APPLICATION: &str = concat!("margay ", env!("CARGO_PKG_VERSION"));
 /// Hundreds of connections are recorded at once, so the payloads of a longer one wait in a temporary file.
 const IN_MEMORY: usize = 16 << 10;
-const DECRYPTION_SECRETS_BLOCK: u32 = 10;
-const TLS_KEY_LOG: u32 = u32::from_be_bytes(*b"TLSK");
+pub(crate) const DECRYPTION_SECRETS_BLOCK: u32 = 10;
+pub(crate) const TLS_KEY_LOG: u32 = u32::from_be_bytes(*b"TLSK");
+/// The option `epb_packetid`. Packets are numbered from 0, so that a reader can tell whether the file is untouched.
+pub(crate) const PACKET_ID: u16 = 5;
 const HOP_LIMIT: u8 = 64;
+
+/// The protocol in the name of a section's application, if that is margay.
+pub(crate) fn protocol_of(application: &str) -> Option<&str> {
+    Some(application.strip_prefix("margay ")?.split_once(", testing ")?.1)
+}
 
 /// When a datagram travelled, and between which addresses.
 #[derive(Debug, Clone, Copy)]
@@ -34,11 +39,14 @@ pub struct Passage {
 
 pub struct Recording {
     entries: Vec<Entry>,
+    /// How many connections came before the one that is being recorded. Each is an interface of the file.
+    connection: u32,
     /// One after the other. `None` once one could not be stored, since a recording with holes would mislead.
     payloads: Option<SpooledTempFile>,
 }
 
 struct Entry {
+    connection: u32,
     passage: Passage,
     ecn: u8,
     size: usize,
@@ -46,24 +54,32 @@ struct Entry {
 
 impl Default for Recording {
     fn default() -> Recording {
-        Recording { entries: Vec::new(), payloads: Some(SpooledTempFile::new(IN_MEMORY)) }
+        Recording { entries: Vec::new(), connection: 0, payloads: Some(SpooledTempFile::new(IN_MEMORY)) }
     }
 }
 
 impl Recording {
     pub fn push(&mut self, passage: Passage, Datagram { bytes, route }: &Datagram) {
-        self.entries.push(Entry { passage, ecn: route.ecn, size: bytes.len() });
+        self.entries.push(Entry { connection: self.connection, passage, ecn: route.ecn, size: bytes.len() });
         self.payloads.take_if(|payloads| payloads.write_all(bytes).is_err());
     }
 
+    /// What follows belongs to the next connection between the same two programs.
+    pub fn reconnect(&mut self) {
+        self.connection += 1;
+    }
+
     /// `key_log` is in the format of SSLKEYLOGFILE. `comment` is for the datagram at that position.
-    pub fn pcapng(&mut self, key_log: &str, comment: Option<(usize, &str)>) -> io::Result<Vec<u8>> {
+    pub fn pcapng(&mut self, protocol: &str, key_log: &str, comment: Option<(usize, &str)>) -> io::Result<Vec<u8>> {
         let payloads =
             self.payloads.as_mut().ok_or_else(|| io::Error::other("a temporary file could not be written"))?;
-        let options = vec![SectionHeaderOption::UserApplication(APPLICATION.into())];
+        let application = format!("margay {}, testing {protocol}", env!("CARGO_PKG_VERSION"));
+        let options = vec![SectionHeaderOption::UserApplication(application.into())];
         let section = SectionHeaderBlock { endianness: Endianness::Little, options, ..Default::default() };
         let mut file = PcapNgWriter::with_section_header(Vec::new(), section).map_err(io::Error::other)?;
-        file.write_pcapng_block(InterfaceDescriptionBlock::new(DataLink::RAW, 0)).map_err(io::Error::other)?;
+        for _ in 0..=self.connection {
+            file.write_pcapng_block(InterfaceDescriptionBlock::new(DataLink::RAW, 0)).map_err(io::Error::other)?;
+        }
         if !key_log.is_empty() {
             let mut body = [TLS_KEY_LOG, key_log.len() as u32].map(u32::to_le_bytes).concat();
             body.extend(key_log.as_bytes());
@@ -77,12 +93,14 @@ impl Recording {
             payloads.read_exact(&mut payload)?;
             let packet = entry.ip_packet(&payload)?;
             let comment = comment.filter(|(at, _)| *at == position).map(|(_, text)| CommonOption::Comment(text.into()));
+            let id = (position as u64).to_le_bytes();
+            let options = [CommonOption::Unknown(UnknownOption::new(PACKET_ID, &id))].into_iter().chain(comment);
             let block = EnhancedPacketBlock {
-                interface_id: 0,
+                interface_id: entry.connection,
                 timestamp: entry.passage.time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default(),
                 original_len: packet.len() as u32,
                 data: packet.into(),
-                options: Vec::from_iter(comment.map(EnhancedPacketOption::Common)),
+                options: options.map(EnhancedPacketOption::Common).collect(),
             };
             file.write_pcapng_block(block).map_err(io::Error::other)?;
         }

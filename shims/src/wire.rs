@@ -181,6 +181,7 @@ pub(crate) fn own_fields(model: &Model, event: &Event, blobs: &Blobs) -> String 
     let own = declared.fields.iter().zip(&event.fields).skip(declared.inherited);
     let spelt = own.filter_map(|(field, value)| match (field.domain.ty, blobs.get(*value)) {
         (Type::Bool, _) => (*value == 1).then(|| field.name.clone()),
+        (Type::Bytes, []) if *value != 0 => Some(format!("{}={}", field.name, withheld(*value))),
         (Type::Bytes, bytes) if !(1..=4).contains(&bytes.len()) => Some(match bytes.first_chunk() {
             Some(start) => format!("{}={:08x}…({})", field.name, u32::from_be_bytes(*start), bytes.len()),
             None => format!("{}=(empty)", field.name),
@@ -189,6 +190,11 @@ pub(crate) fn own_fields(model: &Model, event: &Event, blobs: &Blobs) -> String 
         (ty, _) => Some(format!("{}={}", field.name, model.spell(*value, ty, blobs))),
     });
     spelt.collect::<Vec<_>>().join(" ")
+}
+
+/// Stands for a string that is not among the blobs at hand.
+pub(crate) fn withheld(handle: u64) -> String {
+    format!("({} bytes)", Blobs::length(handle))
 }
 
 #[cfg(test)]

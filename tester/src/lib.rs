@@ -1,9 +1,11 @@
 //! margay tests a live network implementation against a model of its protocol.
 //!
 //! [`run::Suite`] runs a model's cases against a [`run::Peer`] and returns [`results::Results`], which [`report`]
-//! writes out. No rule of any protocol lives here: those are in the model.
+//! writes out. [`check::Checker`] gives the same for a capture. No rule of any protocol lives here: those are in the
+//! model.
 
 pub mod compare;
+pub mod check;
 pub mod embedded;
 pub mod expect;
 pub mod implementation;

@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::{self, Write};
 
-use margay_models::Side;
+use margay_models::tree::Strength;
+use margay_models::{Model, Side};
 use serde::{Deserialize, Serialize};
 
 use crate::report::is_plain;
@@ -151,6 +152,10 @@ impl Verdict {
     pub const ALL: [Verdict; 5] =
         [Verdict::Pass, Verdict::Fail, Verdict::Warn, Verdict::Skipped, Verdict::Inconclusive];
 
+    pub fn for_breach_of(strength: Strength) -> Verdict {
+        if strength == Strength::Must { Verdict::Fail } else { Verdict::Warn }
+    }
+
     pub fn name(self) -> &'static str {
         ["pass", "skipped", "inconclusive", "warn", "fail"][self as usize]
     }
@@ -251,6 +256,12 @@ pub fn to_json(value: &impl Serialize) -> String {
 }
 
 impl Results {
+    /// With nothing in them yet.
+    pub fn new(model: &Model) -> Results {
+        let (margay, model_hash) = (env!("CARGO_PKG_VERSION").into(), format!("{:016x}", model.hash));
+        Results { format: FORMAT, margay, model_hash, ..Results::default() }
+    }
+
     pub fn to_json(&self) -> String {
         to_json(self)
     }

@@ -150,22 +150,4 @@ impl<'a> Checker<'a> {
         }
         Ok(())
     }
-
-    pub fn link_readers(&mut self) {
-        let Model { events, machines, .. } = &mut self.model;
-        for transition in events.iter().flat_map(|event| &event.transitions) {
-            let checks = transition.checks.iter().flat_map(|check| [&check.when, &check.guard]);
-            for expr in checks.chain(transition.updates.iter().flat_map(Update::operands)) {
-                expr.visit(&mut |node| {
-                    let Some(var) = node.kind.variable().filter(|var| var.machine != transition.machine) else {
-                        return;
-                    };
-                    let readers = &mut machines[var.machine.0].readers;
-                    if !readers.contains(&transition.machine) {
-                        readers.push(transition.machine);
-                    }
-                });
-            }
-        }
-    }
 }

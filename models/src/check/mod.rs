@@ -60,7 +60,7 @@ pub(crate) fn model(protocol: String, parsed: &[ast::File], files: &[Arc<Source>
     items().try_for_each(|(file, item)| checker.signature(file, item))?;
     checker.define_events()?;
     items().try_for_each(|(file, item)| checker.behaviour(file, item))?;
-    checker.link_readers();
+    checker.model.link_readers();
     items().try_for_each(|(file, item)| checker.usage(file, item))?;
     Ok(checker.model)
 }

@@ -82,12 +82,10 @@ impl<'a> Frame<'a> {
         })
     }
 
-    #[inline]
+    /// Inlined, since a key that is written to memory in parts and read back whole stalls the processor.
+    #[inline(always)]
     pub fn key(&self, parts: &[Expr]) -> Result<Key, Overflow> {
-        let mut key = Key::default();
-        for (slot, part) in key.iter_mut().zip(parts) {
-            *slot = self.eval(part)?;
-        }
-        Ok(key)
+        let part = |index: usize| parts.get(index).map_or(Ok(0), |part| self.eval(part));
+        Ok([part(0)?, part(1)?, part(2)?])
     }
 }

@@ -138,6 +138,21 @@ impl Plan {
         Ok(())
     }
 
+    /// Leaves out the writes that would change nothing, and says whether any remain.
+    pub(super) fn prune(&mut self, machine: MachineId, frame: &Frame) -> bool {
+        let mut written = 0u64;
+        self.writes.retain(|(index, key, change)| {
+            let (var, bit) = (VarId { machine, index: *index }, 1 << (index % 64));
+            // One that undoes an earlier write is needed, and one to an obligation starts or stops a clock.
+            let is_idle = written & bit == 0
+                && matches!(change, Change::Set(value) if frame.state(var).get(*index, key) == Some(*value))
+                && frame.model[var].obligation.is_none();
+            written |= if is_idle { 0 } else { bit };
+            !is_idle
+        });
+        written != 0
+    }
+
     /// A copy of `state` with the changes made. Nothing is checked, so it comes with no token.
     pub fn preview(&self, state: &State) -> State {
         let mut next = state.clone();

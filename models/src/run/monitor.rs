@@ -6,6 +6,7 @@ use std::time::Duration;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+use super::ruts::Ruts;
 use super::{Established, Fault, Frame, Invariant, Key, LoadedMachine, Overflow, Plan, State, VerifiedStateMachine};
 use crate::tree::{Advice, Answers, Change, EventId, MachineId, Model, RuleId, Transition, VarId};
 use crate::{Blobs, Event, Side};
@@ -27,6 +28,7 @@ pub struct Monitor {
     /// For each rule and side, whether the side has been seen to keep it.
     held: Vec<[bool; 2]>,
     plans: Vec<(MachineId, Plan)>,
+    ruts: Ruts,
 }
 
 /// What an event turned out to break.
@@ -81,6 +83,7 @@ impl Monitor {
             pending: FxHashMap::default(),
             held: vec![[false; 2]; model.rules.len()],
             plans: Vec::new(),
+            ruts: Ruts::default(),
             model,
         })
     }
@@ -100,7 +103,7 @@ impl Monitor {
         }
         self.lose_track_of(still_unsure);
         self.pending.retain(|(var, _), _| model[var.machine].lasting);
-        self.dropped = None;
+        (self.dropped, self.ruts) = Default::default();
         Ok(())
     }
 
@@ -149,6 +152,16 @@ impl Monitor {
 
     /// Judges an event and lets it happen. A machine whose rule it breaks stays as it was; the others move.
     pub fn observe(&mut self, event: &Event, now: Duration) -> Result<Judgement, Fault> {
+        self.observe_with(event, now, |_, _| {})
+    }
+
+    /// Like `observe`, and shows each violation with the monitor as it stands before the event.
+    pub fn observe_with(
+        &mut self,
+        event: &Event,
+        now: Duration,
+        mut inspect: impl FnMut(&Monitor, Violation),
+    ) -> Result<Judgement, Fault> {
         let model = self.model.clone();
         let carried =
             self.dropped.is_some_and(|(side, outer)| side == event.from && carries(&model, outer, event.kind));
@@ -158,9 +171,18 @@ impl Monitor {
         // The first `planned` are this event's; the others are kept for their memory.
         let (mut plans, mut planned) = (std::mem::take(&mut self.plans), 0);
         let mut stalled = Vec::new();
-        for transition in model[event.kind].transitions_from(event.from) {
+        let whole = model[event.kind].transitions_from(event.from);
+        let frame = Frame::new(&model, &self.states, event.from).on(event);
+        let residue = if carried { None } else { self.ruts.residue(&frame, event) };
+        for index in 0..residue.as_ref().map_or(whole.len(), |residue| residue.len()) {
+            let (index, transition) =
+                residue.as_ref().map_or_else(|| (index, &whole[index]), |r| (r[index].0, &r[index].1));
             let overflow = |Overflow| Fault::Overflow(model[transition.machine].name.clone());
-            let moves = !carried && self.check(transition, event, &mut judgement).map_err(overflow)?;
+            let is_sure = !self.unsure[transition.machine.0];
+            let moves =
+                !carried && check(transition, &frame, is_sure, &mut self.held, &mut judgement).map_err(overflow)?;
+            // A write that would change nothing still counts as missed.
+            let transition = if moves { transition } else { &whole[index] };
             if transition.updates.is_empty() {
                 continue;
             }
@@ -168,53 +190,32 @@ impl Monitor {
                 plans.push((transition.machine, Plan::idle(&self.states[transition.machine.0])));
             }
             let (machine, plan) = &mut plans[planned];
-            match plan.fill(transition, &self.frame(event.from).on(event)) {
-                Ok(()) if plan.writes.is_empty() => {}
+            match plan.fill(transition, &frame) {
+                Ok(()) if plan.writes.is_empty() || moves && !plan.prune(transition.machine, &frame) => {}
                 Ok(()) if moves => (*machine, planned) = (transition.machine, planned + 1),
                 Err(error) if moves => return Err(overflow(error)),
                 _ => stalled.push(transition.machine),
             }
         }
+        judgement.violations.iter().for_each(|violation| inspect(self, *violation));
         let legal = judgement.violations.is_empty();
         for (machine, plan) in &plans[..planned] {
             self.track_obligations(*machine, plan, legal.then_some(now));
+            self.ruts.note(*machine, plan);
             let token = self.tokens[machine.0].take().ok_or(Fault::Mismatch)?;
             let loaded = LoadedMachine::new(&model, *machine);
             self.tokens[machine.0] = Some(loaded.advance(&mut self.states[machine.0], token, plan)?);
         }
         self.plans = plans;
-        self.lose_track_of(stalled);
+        if !stalled.is_empty() {
+            self.lose_track_of(stalled);
+        }
 
         let drops = |violation: &Violation| model[violation.rule].duty.as_ref().is_some_and(|duty| duty.drops);
         if self.lenient != Some(event.from.other()) && judgement.violations.iter().any(drops) {
             self.dropped = Some((event.from, event.kind));
         }
         Ok(judgement)
-    }
-
-    /// Runs one machine's checks, and says whether all passed.
-    fn check(&mut self, transition: &Transition, event: &Event, judgement: &mut Judgement) -> Result<bool, Overflow> {
-        let frame = Frame::new(&self.model, &self.states, event.from).on(event);
-        let before = judgement.violations.len();
-        for check in &transition.checks {
-            if !frame.holds(&check.when)? {
-                continue;
-            }
-            match frame.holds(&check.guard)? {
-                true => self.held[check.rule.0][event.from as usize] = true,
-                false => {
-                    judgement.violations.push(Violation { rule: check.rule, sure: !self.unsure[transition.machine.0] })
-                }
-            }
-        }
-        for note in &transition.notes {
-            match &note.advice {
-                Advice::Excuse(answers) if frame.holds(&note.when)? => judgement.excuses.extend(answers),
-                Advice::Risk(answers) if frame.holds(&note.when)? => judgement.risks.extend(answers),
-                _ => {}
-            }
-        }
-        Ok(judgement.violations.len() == before)
     }
 
     /// An illegal event, for which `now` is `None`, starts no clock.
@@ -250,6 +251,35 @@ impl Monitor {
             }
         }
     }
+}
+
+/// Runs one machine's checks, and says whether all passed.
+#[inline]
+fn check(
+    transition: &Transition,
+    frame: &Frame,
+    sure: bool,
+    held: &mut [[bool; 2]],
+    judgement: &mut Judgement,
+) -> Result<bool, Overflow> {
+    let before = judgement.violations.len();
+    for check in &transition.checks {
+        if !frame.holds(&check.when)? {
+            continue;
+        }
+        match frame.holds(&check.guard)? {
+            true => held[check.rule.0][frame.from as usize] = true,
+            false => judgement.violations.push(Violation { rule: check.rule, sure }),
+        }
+    }
+    for note in &transition.notes {
+        match &note.advice {
+            Advice::Excuse(answers) if frame.holds(&note.when)? => judgement.excuses.extend(answers),
+            Advice::Risk(answers) if frame.holds(&note.when)? => judgement.risks.extend(answers),
+            _ => {}
+        }
+    }
+    Ok(judgement.violations.len() == before)
 }
 
 /// Whether an event of type `outer` carries events of type `inner`, directly or not.

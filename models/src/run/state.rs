@@ -112,6 +112,10 @@ impl State {
         }
     }
 
+    pub(super) fn swap(&mut self, variable: usize, other: &mut State) {
+        std::mem::swap(&mut self.stores[variable], &mut other.stores[variable]);
+    }
+
     pub(super) fn apply(&mut self, variable: usize, key: Key, change: Change<u64>) {
         let store = &mut self.stores[variable];
         match change {

@@ -152,6 +152,24 @@ impl Kind {
         key.iter().chain(rest.into_iter().flatten())
     }
 
+    /// The same node, with other children.
+    pub(crate) fn map(&self, mut one: impl FnMut(&Expr) -> Expr) -> Kind {
+        match self {
+            Kind::Const(_) | Kind::From | Kind::Field(_) | Kind::Local(_) => self.clone(),
+            Kind::Read(var, key) => Kind::Read(*var, key.iter().map(one).collect()),
+            Kind::Has(var, key) => Kind::Has(*var, key.iter().map(one).collect()),
+            Kind::Sum(var, part) => Kind::Sum(*var, one(part)),
+            Kind::Count(var, key, low, high) => {
+                Kind::Count(*var, key.iter().map(&mut one).collect(), one(low), one(high))
+            }
+            Kind::Len(a) => Kind::Len(one(a)),
+            Kind::Not(a) => Kind::Not(one(a)),
+            Kind::Old(a) => Kind::Old(one(a)),
+            Kind::Binary(op, a, b) => Kind::Binary(*op, one(a), one(b)),
+            Kind::If(a, b, c) => Kind::If(one(a), one(b), one(c)),
+        }
+    }
+
     /// The state variable that this node itself reads.
     pub fn variable(&self) -> Option<VarId> {
         match self {
@@ -257,24 +275,18 @@ impl Expr {
         self.kind.children().for_each(|child| child.visit(visitor));
     }
 
+    /// The variables that it reads, some perhaps more than once.
+    pub fn reads(&self) -> impl Iterator<Item = VarId> + use<> {
+        let mut reads = smallvec::SmallVec::<[VarId; 16]>::new();
+        self.visit(&mut |node| reads.extend(node.kind.variable()));
+        reads.into_iter()
+    }
+
     /// Rebuilds the expression with each node for which `replace` has an answer replaced by it.
     pub fn substitute(&self, replace: &impl Fn(&Expr) -> Option<Expr>) -> Expr {
-        replace(self).unwrap_or_else(|| {
-            let one = |child: &Expr| child.substitute(replace);
-            let all = |key: &[Expr]| key.iter().map(one).collect();
-            let kind = match &self.kind {
-                Kind::Const(_) | Kind::From | Kind::Field(_) | Kind::Local(_) => return self.clone(),
-                Kind::Read(var, key) => Kind::Read(*var, all(key)),
-                Kind::Has(var, key) => Kind::Has(*var, all(key)),
-                Kind::Sum(var, part) => Kind::Sum(*var, one(part)),
-                Kind::Count(var, key, low, high) => Kind::Count(*var, all(key), one(low), one(high)),
-                Kind::Len(a) => Kind::Len(one(a)),
-                Kind::Not(a) => Kind::Not(one(a)),
-                Kind::Old(a) => Kind::Old(one(a)),
-                Kind::Binary(op, a, b) => Kind::Binary(*op, one(a), one(b)),
-                Kind::If(a, b, c) => Kind::If(one(a), one(b), one(c)),
-            };
-            Expr::new(kind, self.ty)
+        replace(self).unwrap_or_else(|| match self.kind {
+            Kind::Const(_) | Kind::From | Kind::Field(_) | Kind::Local(_) => self.clone(),
+            _ => Expr::new(self.kind.map(|child| child.substitute(replace)), self.ty),
         })
     }
 }

@@ -71,36 +71,43 @@ pub struct Transition {
 }
 
 impl Transition {
+    /// Every expression that its checks and updates evaluate.
+    pub fn operands(&self) -> impl Iterator<Item = &Expr> {
+        self.checks.iter().flat_map(Check::operands).chain(self.updates.iter().flat_map(Update::operands))
+    }
+
     /// What is left of it when `from` is the sender, if anything is.
     pub(super) fn narrowed(&self, from: Side) -> Option<Transition> {
         let sender = Expr::constant(from as u64, Type::SIDE);
-        let fill = |expr: &Expr| expr.substitute(&|node| matches!(node.kind, Kind::From).then(|| sender.clone()));
+        self.rewritten(|expr| expr.substitute(&|node| matches!(node.kind, Kind::From).then(|| sender.clone())))
+    }
+
+    /// With each expression rewritten, and without the statements that then cannot be reached, if any are left.
+    pub(crate) fn rewritten(&self, mut rewrite: impl FnMut(&Expr) -> Expr) -> Option<Transition> {
         // Statements of one block share their condition, and still do afterwards.
         let mut last: Option<(Expr, Expr)> = None;
-        let mut reached = |when: &Expr| {
+        let mut reached = |when: &Expr, rewrite: &mut dyn FnMut(&Expr) -> Expr| {
             last.take_if(|(original, _)| !original.is_same(when));
-            Some(last.get_or_insert_with(|| (when.clone(), fill(when))).1.clone())
+            Some(last.get_or_insert_with(|| (when.clone(), rewrite(when))).1.clone())
                 .filter(|when| when.value() != Some(0))
         };
-        let checks = Vec::from_iter(
-            self.checks
-                .iter()
-                .filter_map(|check| Some(Check { when: reached(&check.when)?, guard: fill(&check.guard), ..*check })),
-        );
-        let updates = Vec::from_iter(self.updates.iter().filter_map(|update| {
-            let when = reached(&update.when)?;
-            let Ok(change) = update.change.try_map(|value| Ok::<_, Infallible>(fill(value)));
-            Some(Update { when, key: update.key.iter().map(fill).collect(), change, ..*update })
+        let checks = Vec::from_iter(self.checks.iter().filter_map(|check| {
+            Some(Check { when: reached(&check.when, &mut rewrite)?, guard: rewrite(&check.guard), ..*check })
         }));
-        let notes = Vec::from_iter(
-            self.notes.iter().filter_map(|note| Some(Note { when: reached(&note.when)?, advice: note.advice.clone() })),
-        );
-        (checks.len() + updates.len() + notes.len() > 0).then_some(Transition {
-            machine: self.machine,
-            checks,
-            updates,
-            notes,
-        })
+        let updates = Vec::from_iter(self.updates.iter().filter_map(|update| {
+            let when = reached(&update.when, &mut rewrite)?;
+            let Ok(change) = update.change.try_map(|value| Ok::<_, Infallible>(rewrite(value)));
+            Some(Update { when, key: update.key.iter().map(&mut rewrite).collect(), change, ..*update })
+        }));
+        let notes =
+            Vec::from_iter(self.notes.iter().filter_map(|note| {
+                Some(Note { when: reached(&note.when, &mut rewrite)?, advice: note.advice.clone() })
+            }));
+        Some(Transition { machine: self.machine, checks, updates, notes }).filter(|rest| !rest.is_empty())
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.checks.len() + self.updates.len() + self.notes.len() == 0
     }
 }
 
@@ -110,6 +117,12 @@ pub struct Check {
     pub when: Expr,
     /// Evaluated only if `when` is true.
     pub guard: Expr,
+}
+
+impl Check {
+    pub fn operands(&self) -> [&Expr; 2] {
+        [&self.when, &self.guard]
+    }
 }
 
 #[derive(Debug)]
@@ -150,7 +163,7 @@ pub enum Change<T> {
 
 impl<T> Change<T> {
     #[inline]
-    pub(crate) fn try_map<U, E>(&self, map: impl Fn(&T) -> Result<U, E>) -> Result<Change<U>, E> {
+    pub(crate) fn try_map<U, E>(&self, mut map: impl FnMut(&T) -> Result<U, E>) -> Result<Change<U>, E> {
         Ok(match self {
             Change::Set(value) => Change::Set(map(value)?),
             Change::Delete => Change::Delete,

@@ -4,7 +4,7 @@ use margay_models::{Blobs, Event};
 
 use super::Vocabulary;
 use super::describe::flagged;
-use crate::wire::own_fields;
+use crate::wire::{own_fields, withheld};
 
 impl Vocabulary {
     pub(super) fn is_http3(&self, event: &Event) -> bool {
@@ -15,7 +15,10 @@ impl Vocabulary {
 
     pub(super) fn http3_words(&self, event: &Event, blobs: &Blobs, in_full: bool) -> Option<String> {
         let (kind, field) = (event.kind, |index: usize| event.fields[index]);
-        let escaped = |index: usize| blobs.get(field(index)).escape_ascii().to_string();
+        let escaped = |index: usize| match blobs.get(field(index)) {
+            [] if field(index) != 0 => withheld(field(index)),
+            bytes => bytes.escape_ascii().to_string(),
+        };
         let text = |index: usize| format!("{:.60}", escaped(index));
         let name = self.model[kind].name.trim_start_matches("h3_").to_uppercase();
         let (line, end, insert) = (&self.field_line, &self.field_section_end, &self.qpack_insert);

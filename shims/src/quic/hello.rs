@@ -17,6 +17,7 @@ use crate::wire::{Reader, Writer};
 
 pub const CLIENT_HELLO: u64 = 1;
 pub const ENCRYPTED_EXTENSIONS: u64 = 8;
+pub const FINISHED: u64 = 20;
 
 pub const ALPN: u64 = 16;
 pub const PADDING: u64 = 21;

@@ -2,6 +2,7 @@
 
 use margay_models::Side;
 use ring::{aead, hkdf};
+use smallvec::SmallVec;
 
 use super::{Level, Version};
 
@@ -161,15 +162,16 @@ impl Keys {
         let (number_mask, first_mask) = self.mask(packet, number_at)?;
         let first = packet[0] ^ first_mask;
         let number_size = usize::from(first & 3) + 1;
-        let mut header = [&[first], &packet[1..number_at + number_size]].concat();
+        let mut header = SmallVec::<[u8; 32]>::from_slice(&packet[..number_at + number_size]);
+        header[0] = first;
         header[number_at..].iter_mut().zip(number_mask).for_each(|(byte, mask)| *byte ^= mask);
         let low = header[number_at..].iter().fold(0, |value, byte| value << 8 | u64::from(*byte));
         let number = full_number(low, number_size, expected);
 
         let attempt = |key: &PacketKey, generation| {
-            let mut bytes = [&header, &packet[header.len()..]].concat();
+            let mut bytes = [&header[..], &packet[header.len()..]].concat();
             let payload = &mut bytes[header.len()..];
-            key.key.open_in_place(key.nonce(number), aead::Aad::from(&header), payload).ok()?;
+            key.key.open_in_place(key.nonce(number), aead::Aad::from(&header[..]), payload).ok()?;
             bytes.truncate(packet.len() - TAG_SIZE);
             Some(Opened { bytes, number, number_size, generation })
         };

@@ -98,6 +98,7 @@ vocabulary! {
     encrypted_extensions { accepts_early_data, has_alpn, alpn_was_offered }
     session_ticket { allows_early_data, max_early_data }
     parameter { tag, truncated, overlong }
+    original_destination_connection_id { cid }
     initial_max_data { value }
     initial_max_stream_data_bidi_local { value }
     initial_max_stream_data_bidi_remote { value }
@@ -235,6 +236,14 @@ impl Vocabulary {
 
     pub(super) fn is_a(&self, event: &Event, ancestor: EventId) -> bool {
         self.model.is_a(event.kind, ancestor)
+    }
+
+    /// How many packets and frames these events are.
+    pub(super) fn tally(&self, events: &[Event]) -> (u64, u64) {
+        let frames =
+            events.iter().filter(|event| self.is_a(event, self.frame.kind) && event.kind != self.ack_range.kind);
+        let packets = events.iter().filter(|event| self.model[event.kind].container == Some(self.datagram.kind));
+        (packets.count() as u64, frames.count() as u64)
     }
 
     /// For either kind of close: its value among the model's codes, and its reason.

@@ -36,6 +36,9 @@ pub enum Command {
     Replay(Replay),
     /// Put runs side by side, or show what changed between two
     Report(Compare),
+    /// Judge both sides of the QUIC connections in a capture
+    #[command(after_help = EXIT_STATUS)]
+    Check(super::check::Check),
     /// List the cases
     List(List),
     /// Show what a rule or a case demands, and where the RFC says so

@@ -3,6 +3,7 @@
 mod arguments;
 mod browse;
 mod compare;
+mod check;
 mod embedded;
 mod failure;
 mod filter;
@@ -26,6 +27,7 @@ pub fn main() -> ExitCode {
         Command::Explore(arguments) => test::explore(&arguments),
         Command::Replay(arguments) => test::replay(&arguments),
         Command::Report(arguments) => compare::run(&arguments),
+        Command::Check(arguments) => check::check(&arguments),
         Command::List(arguments) => browse::list(&arguments),
         Command::Explain(arguments) => browse::explain(&arguments),
         Command::Model(command) => model::run(&command),

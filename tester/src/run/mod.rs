@@ -22,7 +22,7 @@ mod shrink;
 mod suite;
 mod thinning;
 mod timing;
-mod trace;
+pub(crate) mod trace;
 mod tries;
 mod twin;
 mod visit;

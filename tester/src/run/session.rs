@@ -258,6 +258,7 @@ impl<'c> Session<'c> {
         self.shim.start_over();
         self.tape.reconnections.push(self.trace.len());
         self.monitor.reconnect()?;
+        self.tape.recording.get_mut().reconnect();
         self.rest();
         self.permit = self.context.admit().await;
         match &mut self.way {

@@ -18,7 +18,7 @@ const AFTER: usize = 7;
 const MAX_PHRASES: usize = 6;
 
 #[derive(Default)]
-pub(super) struct Trace {
+pub(crate) struct Trace {
     events: Vec<(Duration, Event)>,
     /// The positions at which the scenario sent something.
     landmarks: Vec<usize>,
@@ -28,11 +28,30 @@ pub(super) struct Trace {
 
 /// The event that an excerpt is about.
 #[derive(Clone, Copy)]
-pub(super) struct Mark {
+pub(crate) struct Mark {
     pub at: usize,
     pub note: &'static str,
     /// Whether what followed matters too.
     pub with_sequel: bool,
+}
+
+/// Whatever has words for events.
+pub(crate) trait Describe {
+    fn describe(&self, event: &Event, blobs: &Blobs, in_full: bool) -> Option<Phrase>;
+
+    /// The event in full, as the object of a sentence.
+    fn spell(&self, event: &Event, blobs: &Blobs) -> Option<String> {
+        Some(match self.describe(event, blobs, true)? {
+            Phrase::Packet(packet, remarks) => format!("{packet} {remarks}").trim_end().into(),
+            Phrase::Content(words) => words.trim_end().into(),
+        })
+    }
+}
+
+impl Describe for dyn Shim + '_ {
+    fn describe(&self, event: &Event, blobs: &Blobs, in_full: bool) -> Option<Phrase> {
+        Shim::describe(self, event, blobs, in_full)
+    }
 }
 
 type Line = (RangeInclusive<usize>, TraceLine);
@@ -87,13 +106,18 @@ impl Trace {
     }
 
     /// The position and the label of the packet that an excerpt marks.
-    pub fn marked_packet(&self, mark: &Mark, shim: &dyn Shim, blobs: &Blobs) -> Option<(usize, String)> {
+    pub fn marked_packet(
+        &self,
+        mark: &Mark,
+        shim: &(impl Describe + ?Sized),
+        blobs: &Blobs,
+    ) -> Option<(usize, String)> {
         let lines = self.lines(mark, shim, blobs);
         let (events, line) = lines.get(line_of(&lines, mark.at))?;
         Some((*events.start(), line.packet.clone()))
     }
 
-    pub fn excerpt(&self, mark: &Mark, shim: &dyn Shim, blobs: &Blobs) -> Vec<TraceLine> {
+    pub fn excerpt(&self, mark: &Mark, shim: &(impl Describe + ?Sized), blobs: &Blobs) -> Vec<TraceLine> {
         let lines = self.lines(mark, shim, blobs);
         let line_of = |at: usize| line_of(&lines, at);
         let marked = line_of(mark.at);
@@ -124,7 +148,7 @@ impl Trace {
     }
 
     /// One line for each packet, with the positions of the events that it describes.
-    fn lines(&self, mark: &Mark, shim: &dyn Shim, blobs: &Blobs) -> Vec<Line> {
+    fn lines(&self, mark: &Mark, shim: &(impl Describe + ?Sized), blobs: &Blobs) -> Vec<Line> {
         let mut lines: Vec<Line> = Vec::new();
         let mut phrases = 0;
         for (at, (time, event)) in self.events.iter().enumerate() {

@@ -18,6 +18,8 @@ use crate::wire::{Reader, read_fields};
 
 /// A stream is read no further than a frame or an instruction that would have to be held and is longer than this.
 const MAX_HELD: u64 = 60_000;
+/// Nor past a gap that has this much behind it.
+const MAX_STRANDED: usize = 8 << 20;
 const QPACK_MAX_TABLE_CAPACITY: u64 = 0x01;
 
 /// What one side sends.
@@ -95,9 +97,15 @@ impl Decoder {
             true => Content::Ignored,
             false => Content::Frames,
         };
-        let stream = self.direction(place.from).streams.entry(id).or_insert(Stream { content, ..Stream::default() });
-        if stream.content != Content::Ignored {
-            stream.inbox.add(offset, piece, fin);
+        let streams = &mut self.senders[place.from as usize].http3.streams;
+        let stream = streams.entry(id).or_insert_with(|| Stream { content, ..Stream::default() });
+        if stream.content == Content::Ignored {
+            return;
+        }
+        self.stranded -= stream.inbox.stranded;
+        stream.inbox.add(offset, piece, fin);
+        self.stranded += stream.inbox.stranded;
+        if !stream.inbox.unread().is_empty() || stream.inbox.is_complete() || stream.inbox.stranded > 0 {
             self.read_on(Origin { place, id }, io);
         }
     }
@@ -116,7 +124,10 @@ impl Decoder {
             let w = &self.words.h3_end;
             self.report(w.kind, at, io.events).fields[w.cut_short] = stream.inbox.is_midway().into();
         }
-        if ends || stalled != Stall::Waiting || !is_blocked && stream.inbox.unread().len() as u64 > MAX_HELD {
+        let most = if is_blocked { MAX_STRANDED } else { MAX_HELD as usize };
+        let is_too_long = stream.inbox.unread().len() > most || stream.inbox.stranded > MAX_STRANDED;
+        if ends || stalled != Stall::Waiting || is_too_long {
+            self.stranded -= stream.inbox.stranded;
             stream = Stream { content: Content::Ignored, ..Stream::default() };
         }
         self.direction(at.place.from).streams.insert(at.id, stream);

@@ -7,6 +7,8 @@ pub(super) struct Inbox {
     /// The offset of the first byte that is still missing, and the pieces that lie past it.
     next: u64,
     early: BTreeMap<u64, Vec<u8>>,
+    /// The size of those pieces.
+    pub stranded: usize,
     /// The bytes before `next` that are neither read nor to be skipped.
     bytes: Vec<u8>,
     read: usize,
@@ -24,10 +26,11 @@ impl Inbox {
         if offset <= self.next {
             self.append(offset, piece);
         } else if self.early.get(&offset).map_or(0, Vec::len) < piece.len() {
-            self.early.insert(offset, piece.to_vec());
+            self.stranded += piece.len() - self.early.insert(offset, piece.to_vec()).map_or(0, |old| old.len());
         }
         while let Some(first) = self.early.first_entry().filter(|first| *first.key() <= self.next) {
             let (offset, piece) = first.remove_entry();
+            self.stranded -= piece.len();
             self.append(offset, &piece);
         }
     }

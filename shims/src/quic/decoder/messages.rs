@@ -43,6 +43,12 @@ impl Decoder {
         padded_slice(self.senders[from as usize].crypto[level as usize].assembly.prefix(), offset, length)
     }
 
+    /// The random of the ClientHello, once that has come.
+    pub(in crate::quic) fn client_random(&self) -> Option<[u8; 32]> {
+        let hello = self.senders[Side::Client as usize].crypto[Level::Initial as usize].assembly.prefix();
+        hello.get(6..)?.first_chunk().copied()
+    }
+
     /// Follows the event of the CRYPTO frame that holds the bytes.
     pub(super) fn handshake_bytes(&mut self, place: &Place, offset: u64, data: &[u8], io: &mut Io) {
         let mut stream = std::mem::take(&mut self.senders[place.from as usize].crypto[place.level as usize]);

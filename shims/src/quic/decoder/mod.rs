@@ -9,7 +9,7 @@ mod keyring;
 mod messages;
 mod stateless;
 
-use std::collections::BTreeMap;
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -20,7 +20,7 @@ use super::application::Protocol;
 use super::header::{FIXED_BIT, Header, LongKind, SPIN_BIT, reserved_shift};
 use super::keys::{Keys, Opened};
 use super::vocabulary::set;
-use super::{Level, Request, Suite, Version, Vocabulary};
+use super::{FULL_SIZE, Level, Request, Suite, Version, Vocabulary};
 use crate::{Datagram, Io, Route};
 use assembly::Assembly;
 use keyring::{Keyring, Secret};
@@ -49,14 +49,22 @@ pub struct Decoder {
     /// Whether the server is the tester, which has one connection only and reads no 0-RTT that it has rejected.
     pub(super) at_server: bool,
     pub(super) rejects_early_data: bool,
+    /// Whether packets that lack keys are kept until those come.
+    pub(super) expects_keys: bool,
+    /// Whether what is given as one datagram may be several, as in a sender's capture.
+    pub(super) meets_batches: bool,
+    /// Whether it has passed over a packet as another connection's, though the client may not have.
+    pub(super) has_set_aside: bool,
+    /// How many bytes of HTTP/3's streams wait for those before them.
+    stranded: usize,
 }
 
 /// What is known of one side's packets.
 #[derive(Default)]
 struct Sender {
     keys: Keyring,
-    /// For each space, the end of the tag of each recent packet, by number.
-    tags: [BTreeMap<u64, [u8; 8]>; 3],
+    /// For each space, the end of the tag of each recent packet, in the order of their numbers.
+    tags: [VecDeque<(u64, [u8; 8])>; 3],
     scid: Option<Vec<u8>>,
     /// The lengths of the connection IDs that this side has issued. A short header does not say which it has.
     cid_lengths: Vec<usize>,
@@ -73,17 +81,19 @@ impl Sender {
     }
 
     fn open(&mut self, packet: &[u8], number_at: usize, level: Level, version: Version) -> Option<Opened> {
-        let expected = self.tags[level.space()].last_key_value().map_or(0, |(number, _)| number + 1);
+        let expected = self.tags[level.space()].back().map_or(0, |(number, _)| number + 1);
         self.keys.get(level, version)?.open(packet, number_at, level, expected)
     }
 
     /// False for an exact copy, and for a packet too old to tell.
     fn is_new(&mut self, level: Level, number: u64, packet: &[u8]) -> bool {
         let (tags, Some(tag)) = (&mut self.tags[level.space()], packet.last_chunk()) else { return false };
-        if tags.insert(number, *tag) == Some(*tag) {
-            return false;
+        let is_latest = tags.back().is_none_or(|(last, _)| *last < number);
+        match if is_latest { Err(tags.len()) } else { tags.binary_search_by_key(&number, |(known, _)| *known) } {
+            Ok(at) => return std::mem::replace(&mut tags[at].1, *tag) != *tag,
+            Err(at) => tags.insert(at, (number, *tag)),
         }
-        tags.len() <= MAX_REMEMBERED || tags.pop_first().is_some_and(|(oldest, _)| oldest != number)
+        tags.len() < MAX_REMEMBERED || tags.pop_front().is_some_and(|(oldest, _)| oldest != number)
     }
 }
 
@@ -96,6 +106,8 @@ struct Setting {
     time: Duration,
     /// The Destination Connection ID of the datagram's first packet, if this is not that packet.
     first_dcid: Option<Vec<u8>>,
+    /// Whether the packet may in truth begin another datagram.
+    may_stand_alone: bool,
 }
 
 impl Decoder {
@@ -113,6 +125,10 @@ impl Decoder {
             memory: Default::default(),
             at_server: false,
             rejects_early_data: false,
+            expects_keys: true,
+            meets_batches: false,
+            has_set_aside: false,
+            stranded: 0,
         }
     }
 
@@ -125,7 +141,11 @@ impl Decoder {
         next
     }
 
-    pub fn datagram(&mut self, from: Side, Datagram { bytes: datagram, route }: &Datagram, io: &mut Io) {
+    pub fn datagram(&mut self, from: Side, datagram: &Datagram, io: &mut Io) {
+        self.bytes(from, &datagram.bytes, datagram.route, io);
+    }
+
+    pub(super) fn bytes(&mut self, from: Side, datagram: &[u8], route: Route, io: &mut Io) {
         let (w, size) = (&self.words.datagram, datagram.len() as u64);
         let fields = [
             (w.size, size),
@@ -138,8 +158,9 @@ impl Decoder {
             return io.events.push(event);
         }
 
-        let mut setting = Setting { from, datagram_size: size, route: *route, time: io.now, first_dcid: None };
-        let mut rest = &datagram[..];
+        let mut setting =
+            Setting { from, datagram_size: size, route, time: io.now, first_dcid: None, may_stand_alone: false };
+        let mut rest = datagram;
         // Some senders fill a datagram with zeros after its last packet.
         while let Some(header) = Header::parse(rest).filter(|_| rest.iter().any(|byte| *byte != 0)) {
             let (end, dcid) = match &header {
@@ -149,6 +170,10 @@ impl Decoder {
             self.packet(&rest[..end], header, &setting, io);
             setting.first_dcid.get_or_insert_with(|| dcid.to_vec());
             rest = &rest[end..];
+            // It is then given a size that is neither too small nor too large for any rule.
+            if self.meets_batches && datagram.len() - rest.len() >= FULL_SIZE {
+                (setting.may_stand_alone, setting.datagram_size) = (true, FULL_SIZE as u64);
+            }
         }
     }
 
@@ -176,7 +201,25 @@ impl Decoder {
     }
 
     pub(super) fn has_seen(&self, side: Side, level: Level, number: u64) -> bool {
-        self.senders[side as usize].tags[level.space()].contains_key(&number)
+        self.senders[side as usize].tags[level.space()].binary_search_by_key(&number, |(known, _)| *known).is_ok()
+    }
+
+    /// The length of the side's first connection ID.
+    pub(super) fn id_length(&self, issuer: Side) -> Option<usize> {
+        self.senders[issuer as usize].cid_lengths.first().copied()
+    }
+
+    pub(super) fn can_open_short(&self, from: Side) -> bool {
+        self.senders[from as usize].keys.has(Level::OneRtt)
+    }
+
+    pub(super) fn waiting(&self) -> usize {
+        self.waiting.len()
+    }
+
+    /// Roughly how many bytes of traffic it holds.
+    pub(super) fn held(&self) -> usize {
+        self.kept + self.stranded + self.waiting.len() * FULL_SIZE
     }
 
     fn packet(&mut self, packet: &[u8], header: Header, setting: &Setting, io: &mut Io) {
@@ -229,6 +272,7 @@ impl Decoder {
                 // belongs to this one.
                 Some(first) if first != scid && from == Side::Server && !self.at_server => {
                     if !frames::starts_with_close(&opened.bytes[number_at + opened.number_size..]) {
+                        self.has_set_aside = true;
                         return;
                     }
                 }
@@ -243,14 +287,17 @@ impl Decoder {
         self.contents(event, packet, (level, number_at, opened), dcid, setting, io);
     }
 
-    fn short_packet(&mut self, packet: &[u8], setting: &Setting, io: &mut Io) {
+    /// With the length of its connection ID.
+    pub(super) fn open_short(&mut self, from: Side, packet: &[u8]) -> Option<(usize, Opened)> {
         let [client, server] = &mut self.senders;
-        let (sender, receiver) = if setting.from == Side::Client { (client, server) } else { (server, client) };
+        let (sender, receiver) = if from == Side::Client { (client, server) } else { (server, client) };
         let mut lengths = receiver.cid_lengths.iter();
-        let Some((length, opened)) =
-            lengths.find_map(|length| Some((*length, sender.open(packet, 1 + length, Level::OneRtt, self.version)?)))
-        else {
-            let number_at = 1 + receiver.cid_lengths.first().unwrap_or(&0);
+        lengths.find_map(|length| Some((*length, sender.open(packet, 1 + length, Level::OneRtt, self.version)?)))
+    }
+
+    fn short_packet(&mut self, packet: &[u8], setting: &Setting, io: &mut Io) {
+        let Some((length, opened)) = self.open_short(setting.from, packet) else {
+            let number_at = 1 + self.id_length(setting.from.other()).unwrap_or(0);
             return self.unopened(packet, Level::OneRtt, number_at, setting, io);
         };
         let (layout, spin) = (&self.words.short_packet, packet[0] & SPIN_BIT != 0);
@@ -268,7 +315,7 @@ impl Decoder {
             let mut event = self.words.event(w.kind, setting.from, [(w.runt, runt.into())]);
             self.place(&mut event, packet, level, setting);
             io.events.push(event);
-        } else if self.waiting.len() < MAX_WAITING {
+        } else if self.expects_keys && self.waiting.len() < MAX_WAITING {
             self.waiting.push((packet.to_vec(), setting.clone()));
         }
     }
@@ -297,6 +344,7 @@ impl Decoder {
         let (layout, first, payload) =
             (&words.packet, opened.bytes[0], &opened.bytes[number_at + opened.number_size..]);
         let dcid = io.blobs.intern(dcid);
+        let first_dcid = setting.first_dcid.as_ref().filter(|_| !setting.may_stand_alone);
         self.place(&mut event, packet, level, setting);
         set(
             &mut event,
@@ -309,7 +357,7 @@ impl Decoder {
                 (layout.empty, payload.is_empty().into()),
                 (layout.datagram_size, setting.datagram_size),
                 (layout.coalesced, setting.first_dcid.is_some().into()),
-                (layout.first_dcid, setting.first_dcid.as_ref().map_or(dcid, |first| io.blobs.intern(first))),
+                (layout.first_dcid, first_dcid.map_or(dcid, |first| io.blobs.intern(first))),
             ],
         );
         let position = io.events.len();
@@ -320,11 +368,13 @@ impl Decoder {
         if level != Level::ZeroRtt || !self.rejects_early_data {
             self.frames(payload, &place, io);
         }
-        let frames = || io.events[position..].iter().filter(|event| words.is_a(event, words.frame.kind));
-        let eliciting = frames().any(|frame| words.elicits(frame));
-        let closes = frames().any(|frame| words.is_a(frame, words.close.kind));
-        let padded = frames().any(|frame| frame.kind == words.padding.kind);
-        let probing = frames().all(|frame| words.only_probes(frame));
+        let (mut eliciting, mut closes, mut padded, mut probing) = (false, false, false, true);
+        for frame in io.events[position + 1..].iter().filter(|event| words.is_a(event, words.frame.kind)) {
+            eliciting |= words.elicits(frame);
+            closes |= words.is_a(frame, words.close.kind);
+            padded |= frame.kind == words.padding.kind;
+            probing &= words.only_probes(frame);
+        }
         let facts = [
             (layout.eliciting, eliciting),
             (layout.closes, closes),

@@ -363,11 +363,7 @@ impl Shim for Endpoint {
     }
 
     fn tally(&self, events: &[Event]) -> (u64, u64) {
-        let words = &self.words;
-        let frames =
-            events.iter().filter(|event| words.is_a(event, words.frame.kind) && event.kind != words.ack_range.kind);
-        let packets = events.iter().filter(|event| words.model[event.kind].container == Some(words.datagram.kind));
-        (packets.count() as u64, frames.count() as u64)
+        self.words.tally(events)
     }
 
     fn describe(&self, event: &Event, blobs: &Blobs, in_full: bool) -> Option<Phrase> {

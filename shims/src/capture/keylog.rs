@@ -1,0 +1,80 @@
+//! TLS secrets, in the format that `SSLKEYLOGFILE` gives.
+
+use std::io::{self, BufRead, Read};
+
+use margay_models::Side;
+use rustc_hash::FxHashMap;
+
+use crate::quic::Level;
+
+const LABELS: [(&str, Side, Level); 5] = [
+    ("CLIENT_EARLY_TRAFFIC_SECRET", Side::Client, Level::ZeroRtt),
+    ("CLIENT_HANDSHAKE_TRAFFIC_SECRET", Side::Client, Level::Handshake),
+    ("SERVER_HANDSHAKE_TRAFFIC_SECRET", Side::Server, Level::Handshake),
+    ("CLIENT_TRAFFIC_SECRET_0", Side::Client, Level::OneRtt),
+    ("SERVER_TRAFFIC_SECRET_0", Side::Server, Level::OneRtt),
+];
+/// A longer line is read as several.
+const MAX_LINE: u64 = 64 << 10;
+
+/// It has no `Debug`, so that no secret can end up in a message.
+#[derive(Default)]
+pub struct KeyLog {
+    /// By the client's random, where the secret of each label ends in `secrets`; zero if there is none.
+    ends: FxHashMap<[u8; 32], [u32; LABELS.len()]>,
+    /// Each is followed by its length.
+    secrets: Vec<u8>,
+}
+
+/// What a key log's lines turned out to be. Comments and blank lines count as neither.
+#[derive(Default)]
+pub struct Lines {
+    pub sound: u64,
+    pub first_unsound: Option<u64>,
+}
+
+impl KeyLog {
+    pub fn read(&mut self, mut input: impl BufRead) -> io::Result<Lines> {
+        let (mut lines, mut bytes) = (Lines::default(), Vec::new());
+        for number in 1.. {
+            bytes.clear();
+            if input.by_ref().take(MAX_LINE).read_until(b'\n', &mut bytes)? == 0 {
+                break;
+            }
+            let line = String::from_utf8_lossy(&bytes);
+            match line.trim_start_matches('\u{feff}').trim() {
+                line if line.is_empty() || line.starts_with('#') => {}
+                line if self.add(line).is_some() => lines.sound += 1,
+                _ => drop(lines.first_unsound.get_or_insert(number)),
+            }
+        }
+        Ok(lines)
+    }
+
+    fn add(&mut self, line: &str) -> Option<()> {
+        let mut words = line.split_whitespace();
+        let (label, random, secret) = (words.next()?, words.next()?, words.next()?);
+        let Some(index) = LABELS.iter().position(|(known, ..)| *known == label) else {
+            return [random, secret].iter().all(|word| word.bytes().all(|b| b.is_ascii_hexdigit())).then_some(());
+        };
+        let (mut key, mut buffer) = ([0; 32], [0; 48]);
+        let bytes = buffer.get_mut(..secret.len() / 2).filter(|bytes| matches!(bytes.len(), 32 | 48))?;
+        hex::decode_to_slice(random, &mut key).and(hex::decode_to_slice(secret, bytes)).ok()?;
+        self.secrets.extend_from_slice(bytes);
+        self.secrets.push(bytes.len() as u8);
+        self.ends.entry(key).or_default()[index] = self.secrets.len().try_into().ok()?;
+        Some(())
+    }
+
+    /// How many bytes of secrets it holds.
+    pub fn size(&self) -> usize {
+        self.secrets.len()
+    }
+
+    pub(crate) fn secrets_of(&self, random: &[u8; 32]) -> impl Iterator<Item = (Side, Level, &[u8])> {
+        self.ends.get(random).into_iter().flatten().zip(LABELS).filter_map(|(end, (_, side, level))| {
+            let (length, before) = self.secrets[..*end as usize].split_last()?;
+            Some((side, level, &before[before.len() - usize::from(*length)..]))
+        })
+    }
+}
