@@ -59,7 +59,7 @@ pub fn check(arguments: &Check) -> Result<u8, Failure> {
         Ok(if is_piped { Box::new(io::stdin()) } else { Box::new(File::open(path).map_err(|e| unreadable(path, e))?) })
     };
     let input = open()?;
-    arguments.output.prepare()?;
+    arguments.output.prepare(checker.model())?;
 
     let stopped = interruption().map_err(|error| Failure::Untested(format!("cannot catch signals: {error}")))?;
     let mut read = |input| checker.check(Interruptible(input, &stopped), &mut keys).map_err(|e| unreadable(path, e));

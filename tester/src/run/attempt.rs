@@ -4,16 +4,15 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use margay_models::tree::{RuleId, Scenario, Step};
-use margay_shims::Phrase;
 
 use super::context::{Care, Context};
 use super::demand::{spell_abort, spell_close};
-use super::fault::{Fault, Subject, verdict_for};
+use super::fault::{Fault, Subject};
 use super::negative;
 use super::record::Exhibit;
 use super::script::{Script, Stop, trouble};
 use super::session::{Halt, Session};
-use super::trace::Mark;
+use super::trace::{Describe, Mark};
 use crate::results::Verdict;
 
 #[derive(Clone)]
@@ -173,7 +172,7 @@ impl<'c> Trial<'c> {
                     format!("none came in {} ms", waited.as_millis()),
                 ];
                 let mark = Mark { at, note: "calls for an answer", with_sequel: true };
-                let subject = (Subject::Overdue(pending.rule), verdict_for(rule.strength));
+                let subject = (Subject::Overdue(pending.rule), Verdict::for_breach_of(rule.strength));
                 self.attempt.sightings.push(self.fault(script, &rule.name, subject, words, mark));
                 overdue.push(pending.rule);
                 self.attempt.met_silence = true;
@@ -248,16 +247,13 @@ impl<'c> Trial<'c> {
         let first_own = session.own.first().map_or(usize::MAX, |breach| breach.at);
         for breach in session.theirs.iter().filter(|breach| trusted || breach.at < first_own) {
             let rule = &self.context.model[breach.rule];
-            let sent = match session.shim.describe(&breach.event, &session.monitor.blobs, true) {
-                Some(Phrase::Packet(packet, remarks)) => format!("{packet} {remarks}"),
-                Some(Phrase::Content(words)) => words,
-                None => self.context.model[breach.event.kind].name.clone(),
-            };
+            let sent = session.shim.spell(&breach.event, &session.monitor.blobs);
+            let sent = sent.unwrap_or_else(|| self.context.model[breach.event.kind].name.clone());
             let words =
-                ["only what the rule allows".into(), format!("the {} sent {}", self.context.peer(), sent.trim_end())];
+                ["only what the rule allows".into(), format!("the {} sent {}", self.context.peer(), sent)];
             let mark = Mark { at: breach.at, note: "breaks the rule", with_sequel: false };
             let subject = if rule.circumstantial { Subject::Seemed(breach.rule) } else { Subject::Sent(breach.rule) };
-            let fault = self.fault(&script, name, (subject, verdict_for(rule.strength)), words, mark);
+            let fault = self.fault(&script, name, (subject, Verdict::for_breach_of(rule.strength)), words, mark);
             self.attempt.sightings.push(fault);
         }
         if let Some(how) = &session.crash {

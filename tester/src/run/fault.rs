@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use margay_models::Model;
-use margay_models::tree::{RuleId, Scenario, Strength};
+use margay_models::tree::{RuleId, Scenario};
 
 use super::record::Exhibit;
 use crate::results::{TraceLine, Verdict};
@@ -84,8 +84,4 @@ impl Fault {
     pub fn is_like(&self, other: &Fault) -> bool {
         (self.subject, self.verdict) == (other.subject, other.verdict)
     }
-}
-
-pub(super) fn verdict_for(strength: Strength) -> Verdict {
-    if strength == Strength::Must { Verdict::Fail } else { Verdict::Warn }
 }

@@ -8,7 +8,7 @@ use tokio::sync::oneshot;
 use super::attempt::{Attempt, Conclusion, Trial};
 use super::context::{Care, Context};
 use super::demand::{Demand, Ruling, Sequel};
-use super::fault::{Fault, Subject, verdict_for};
+use super::fault::{Fault, Subject};
 use super::script::{Script, Stop, trouble};
 use super::session::{Halt, Session};
 use super::trace::Mark;
@@ -120,7 +120,7 @@ impl<'c> Trial<'c> {
             false => demand.rule_on(&sequel, script.session.shim.uptake()),
         };
         let wrong = match (&ruling, demand.duty) {
-            (Ruling::Wrong(observed), Some(duty)) => Some((verdict_for(duty.strength), observed)),
+            (Ruling::Wrong(observed), Some(duty)) => Some((Verdict::for_breach_of(duty.strength), observed)),
             (Ruling::WrongCode(observed), _) => Some((Verdict::Warn, observed)),
             _ => None,
         };

@@ -20,7 +20,7 @@ use super::shrink::{LONG_BUDGET, SHORT_BUDGET};
 use super::timing::measure;
 use super::tries::{Judged, Tried};
 use crate::protocol::Dialer;
-use crate::results::{FORMAT, Results, Timings};
+use crate::results::{Results, Timings};
 
 /// Only the findings outlive a round, so that memory stays flat.
 const WALKS_IN_A_ROUND: usize = 1024;
@@ -71,13 +71,7 @@ impl Suite<'_> {
     /// If `interruption` ends first, the results hold the verdicts so far.
     pub async fn run(self, server: &mut Peer, interruption: impl Future<Output = ()>) -> Results {
         let (start, seed) = (Instant::now(), self.options.seed);
-        let mut results = Results {
-            format: FORMAT,
-            margay: env!("CARGO_PKG_VERSION").into(),
-            model_hash: format!("{:016x}", self.model.hash),
-            seed,
-            ..Results::default()
-        };
+        let mut results = Results { seed, ..Results::new(&self.model) };
         let clients = if let Peer::Clients(clients) = server { Some(clients.clone()) } else { None };
         let context = Context::new(self.model.clone(), self.dial.clone(), clients, &self.options);
         let tested = async {

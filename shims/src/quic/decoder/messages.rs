@@ -1,5 +1,7 @@
 //! CRYPTO streams to TLS messages, and the transport parameters inside them.
 
+use std::time::Duration;
+
 use margay_models::Side;
 
 use super::Decoder;
@@ -19,6 +21,9 @@ const MAX_STREAM: usize = 256 << 10;
 
 /// The size of a list of key shares that holds one reserved group, with its one byte.
 const GREASE_SHARE_SIZE: usize = 7;
+
+/// No clock is this far off.
+const STALE: Duration = Duration::from_secs(100);
 
 const SERVER_HELLO: u64 = 2;
 const NEW_SESSION_TICKET: u64 = 4;
@@ -96,12 +101,20 @@ impl Decoder {
             (w.padding, extensions.get(PADDING).map_or(0, <[u8]>::len) as u64),
             (w.trailing, trailing.min(u16::MAX.into()) as u64),
             (w.resumes, extensions.get(PRE_SHARED_KEY).is_some().into()),
+            (w.stale, (extensions.get(PRE_SHARED_KEY).and_then(|keys| self.age_error(keys, io.now)) > Some(STALE)).into()),
             (w.key_share, extensions.get(KEY_SHARE).is_some_and(|shares| shares.len() > GREASE_SHARE_SIZE).into()),
             (w.early_data, extensions.get(EARLY_DATA).is_some().into()),
         ];
         io.events.push(self.words.event(w.kind, Side::Client, fields));
         self.parameters(Side::Client, &extensions, io);
         Some(())
+    }
+
+    /// How much older than it is the client says that its first ticket is.
+    fn age_error(&self, pre_shared_key: &[u8], now: Duration) -> Option<Duration> {
+        let mut identities = Reader(Reader(pre_shared_key).prefixed(2)?);
+        let ((age_add, issued), obfuscated) = (self.memory.tickets.get(identities.prefixed(2)?)?, identities.uint(4)?);
+        Duration::from_millis((obfuscated as u32).wrapping_sub(*age_add).into()).checked_sub(now.saturating_sub(*issued))
     }
 
     fn server_hello(&self, mut body: Reader, end: u64, io: &mut Io) -> Option<()> {
@@ -141,8 +154,9 @@ impl Decoder {
         Some(())
     }
 
-    fn session_ticket(&self, mut body: Reader, io: &mut Io) -> Option<()> {
-        let (_lifetime_and_age_add, _nonce, _ticket) = (body.take(8)?, body.prefixed(1)?, body.prefixed(2)?);
+    fn session_ticket(&mut self, mut body: Reader, io: &mut Io) -> Option<()> {
+        let (_lifetime, age_add, _nonce, ticket) = (body.uint(4)?, body.uint(4)?, body.prefixed(1)?, body.prefixed(2)?);
+        self.memory.keep_ticket(ticket, age_add as u32, io.now);
         let limit = Extensions::read(&mut body)?.get(EARLY_DATA).and_then(|value| Reader(value).uint(4));
         let w = &self.words.session_ticket;
         let fields = [(w.allows_early_data, limit.is_some().into()), (w.max_early_data, limit.unwrap_or(0))];

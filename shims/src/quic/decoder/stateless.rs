@@ -1,5 +1,7 @@
 //! The packets that no keys protect, and those that belong to no connection.
 
+use std::time::Duration;
+
 use margay_models::{Event, Side};
 
 use super::Decoder;
@@ -12,6 +14,7 @@ use crate::wire::Reader;
 
 /// How many stateless reset tokens of each side are kept.
 const MAX_TOKENS: usize = 1024;
+const MAX_TICKETS: usize = 32;
 /// How many versions in a list are reported.
 pub(super) const MAX_LISTED: usize = 64;
 
@@ -21,9 +24,17 @@ pub(super) struct Memory {
     tokens: [rustc_hash::FxHashSet<[u8; 16]>; 2],
     /// The length of each side's first connection ID.
     pub cid_lengths: [Option<usize>; 2],
+    /// For each session ticket, what hides its age, and when it came.
+    pub tickets: rustc_hash::FxHashMap<Vec<u8>, (u32, Duration)>,
 }
 
 impl Memory {
+    pub fn keep_ticket(&mut self, ticket: &[u8], age_add: u32, now: Duration) {
+        if self.tickets.len() < MAX_TICKETS {
+            self.tickets.insert(ticket.to_vec(), (age_add, now));
+        }
+    }
+
     pub fn keep_token(&mut self, issuer: Side, token: &[u8]) {
         let tokens = &mut self.tokens[issuer as usize];
         // Zeros also fill datagrams up.

@@ -87,8 +87,6 @@ impl Endpoint {
             event.fields[words.stream.composed] = self.streams.is_composed(event.fields[words.stream.id]).into();
         } else if event.kind == words.tls_message.kind && event.fields[words.tls_message.r#type] == CERTIFICATE {
             event.fields[words.tls_message.discredited] = self.offer.identity.is_some().into();
-        } else if event.kind == words.client_hello.kind {
-            event.fields[words.client_hello.stale] = self.offer.stale.into();
         }
     }
 

@@ -1,0 +1,130 @@
+//! What a capture does to packets accuses nobody, and does not hide the faults that it can prove.
+
+use margay::results::Verdict;
+use margay_models::Side;
+use rand::rngs::StdRng;
+use rand::{RngExt, SeedableRng};
+
+use crate::command::Workspace;
+use crate::recorded::{self, Recorded, accusations};
+
+/// Drops, repeats, moves and truncates records, singly and in bursts.
+fn disturb(clean: &Recorded, seed: u64) -> Recorded {
+    let (mut random, mut patchy) = (StdRng::seed_from_u64(seed), clean.clone());
+    let datagrams = &mut patchy.datagrams;
+    for _ in 0..1 << random.random_range(0..5) {
+        // Half of it falls on the handshake, which most depends on.
+        let Some(last) = datagrams.len().checked_sub(1) else { break };
+        let reach = if random.random() { last } else { last.min(10) };
+        let at = random.random_range(0..=reach);
+        let end = last.min(at + (1 << random.random_range(0..5)) - 1);
+        let later = last.min(end + 1);
+        match random.random_range(0..8) {
+            0 | 1 => drop(datagrams.remove(at)),
+            2 => drop(datagrams.drain(at..=end)),
+            3 => datagrams.insert(later, datagrams[at].clone()),
+            4 => datagrams[at..=later].rotate_left(1),
+            5 => datagrams[at..=later].rotate_right(1),
+            // Two taps, one for each direction, whose clocks differ.
+            6 => {
+                let first = datagrams[at].source;
+                datagrams[at..=later].sort_by_key(|datagram| datagram.source == first);
+            }
+            _ => datagrams[at].cut = random.random_range(0..=datagrams[at].payload.len()),
+        }
+    }
+    patchy
+}
+
+/// Returns how often a rule seemed broken, and was not held against anyone.
+fn assert_nobody_is_accused(name: &str, clean: &Recorded, seeds: u64) -> usize {
+    // A fault that the clean capture leaves unproved may be proved by a part of it.
+    let known = clean.check().cases.into_iter().filter(|case| case.verdict != Verdict::Pass);
+    let known = Vec::from_iter(known.map(|case| case.id));
+    let count = |seed| {
+        let results = disturb(clean, seed).check();
+        let new = results.findings.iter().find(|found| !known.contains(&found.cases[0]));
+        assert!(new.is_none(), "{name}, seed {seed}: {new:#?}");
+        assert!(results.notes.iter().all(|note| !note.contains("model")), "{name}, seed {seed}: {:?}", results.notes);
+        results.count(Verdict::Skipped)
+    };
+    (0..seeds).map(count).sum()
+}
+
+/// The traces of the cases, by name, as a third party would have recorded them.
+fn traces(options: &str) -> Vec<(String, Recorded)> {
+    let workspace = Workspace::new();
+    let outcome = workspace.run(&format!("test --keep-traces {options}"));
+    let files = outcome.results().cases.iter().filter_map(|case| Some((&case.id, case.evidence.first()?.pcapng.as_ref()?)));
+    let read = |file| Recorded::read(&std::fs::read(workspace.path("margay-out").join(file)).unwrap());
+    files.map(|(name, file)| (name.clone(), read(file))).collect()
+}
+
+#[test]
+fn dropping_repeating_and_reordering_the_packets_of_real_stacks_accuses_nobody() {
+    let mut withheld = 0;
+    for name in recorded::names() {
+        let clean = Recorded::named(&name);
+        assert_eq!(clean.check().count(Verdict::Fail), 0, "{name}");
+        withheld += assert_nobody_is_accused(&name, &clean, 300);
+    }
+    assert!(withheld > 1000, "only {withheld} breaches were feigned");
+}
+
+#[test]
+fn nor_does_it_where_limits_paths_and_keys_change() {
+    let traces = traces("--filter walk --filter frame.flow --filter migration --filter key_update --filter retirement");
+    let clean = traces.iter().filter(|(_, trace)| trace.check().count(Verdict::Fail) == 0);
+    let withheld = Vec::from_iter(clean.map(|(name, trace)| assert_nobody_is_accused(name, trace, 20)));
+    assert!(withheld.len() > 20 && withheld.iter().sum::<usize>() > 500, "{withheld:?}");
+}
+
+#[test]
+fn a_fault_that_depends_on_earlier_packets_stands_only_while_none_is_missing() {
+    for rule in ["frame.flow.past_stream_limit", "frame.final_size.data_past_end", "frame.streams.past_limit"] {
+        let (_, whole) = traces(&format!("--filter {rule}")).remove(0);
+        let fault = (rule.to_owned(), Side::Client, Verdict::Fail);
+        assert!(accusations(&whole.check()).contains(&fault), "{rule}");
+
+        // Without the server's answer, it may as well have raised a limit in a packet that was missed.
+        let mut cut = whole.clone();
+        let observed = whole.check().findings.into_iter().find(|found| found.rule == rule).unwrap().observed;
+        let frame: usize = observed.split(" in frame ").nth(1).unwrap().split(',').next().unwrap().parse().unwrap();
+        cut.datagrams.truncate(frame);
+        let verdict = cut.check().cases.into_iter().find(|case| case.id == format!("{rule}.client")).unwrap().verdict;
+        assert_eq!(verdict, if rule.contains("limit") { Verdict::Skipped } else { Verdict::Fail }, "{rule}");
+    }
+}
+
+#[test]
+fn a_fault_that_one_packet_shows_stands_whatever_is_missing() {
+    let (_, whole) = traces("--filter frame.handshake_done.from_client").remove(0);
+    let fault = ("frame.handshake_done.from_client".to_owned(), Side::Client, Verdict::Fail);
+    let server = whole.datagrams[0].destination;
+    let mut patchy = whole.clone();
+    patchy.datagrams.retain(|datagram| datagram.source != server || datagram.payload[0] & 0x80 != 0);
+    let results = patchy.check();
+    assert!(accusations(&results).contains(&fault) && results.notes[0].contains("missing"));
+}
+
+#[test]
+#[ignore = "TEMP"]
+fn temp_broad() {
+    let seeds = std::env::var("SEEDS").unwrap().parse().unwrap();
+    for dir in std::env::var("DIRS").unwrap().split(' ') {
+        for file in std::fs::read_dir(format!("{dir}/evidence/cases")).unwrap() {
+            let path = file.unwrap().path();
+            if path.extension().unwrap() != "pcapng" { continue; }
+            let bytes = std::fs::read(&path).unwrap();
+            let clean = Recorded::read(&bytes);
+            if clean.datagrams.len() > 300 { continue; }
+            let exact = recorded::check(&bytes, "");
+            let mut known = Vec::from_iter(exact.cases.iter().filter(|case| case.verdict != Verdict::Pass).map(|c| c.id.clone()));
+            for seed in 0..seeds {
+                let r = if seed == 0 { clean.check() } else { disturb(&clean, seed * 7919 + bytes.len() as u64).check() };
+                for f in &r.findings { if !known.contains(&f.cases[0]) { known.push(f.cases[0].clone()); println!("NEW {} {} {seed} {}", f.cases[0], path.display(), f.observed); } }
+                for n in r.notes.iter().filter(|n| n.contains("model")) { println!("MODEL {} {n}", path.display()); }
+            }
+        }
+    }
+}
