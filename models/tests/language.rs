@@ -2,12 +2,14 @@
 
 mod language {
     mod cases;
+    mod dependence;
     mod diagnostics;
     mod examples;
     mod expressions;
     mod files;
     mod generator;
     mod limits;
+    mod long_runs;
     mod manual;
     mod monitor;
     mod robustness;

@@ -4,8 +4,8 @@
 //! writes out. [`check::Checker`] gives the same for a capture. No rule of any protocol lives here: those are in the
 //! model.
 
-pub mod compare;
 pub mod check;
+pub mod compare;
 pub mod embedded;
 pub mod expect;
 pub mod implementation;

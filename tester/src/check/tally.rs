@@ -112,6 +112,8 @@ impl Tally {
                         observed: format!("the {side} sent {} {place}{others}", sent.as_deref().unwrap_or("it")),
                         cases: vec![case.clone()],
                         trace,
+                        known: false,
+                        died: false,
                         close_reason: None,
                         evidence: Evidence::default(),
                         counterexample: None,
@@ -134,7 +136,15 @@ impl Tally {
                 results.exercised.rules.insert(rule.name.clone());
             }
             let tries = kept.max(broken + unproved);
-            results.cases.push(CaseResult { id: case, verdict, reason, tries, seconds: 0.0, evidence: Vec::new() });
+            results.cases.push(CaseResult {
+                id: case,
+                verdict,
+                reason,
+                tries,
+                seconds: 0.0,
+                known: false,
+                evidence: Vec::new(),
+            });
         }
         results.cases.sort_by(|a, b| a.id.cmp(&b.id));
         results.findings.sort_by(|a, b| (b.verdict, &a.rule, a.side).cmp(&(a.verdict, &b.rule, b.side)));

@@ -2,8 +2,8 @@
 
 mod arguments;
 mod browse;
-mod compare;
 mod check;
+mod compare;
 mod embedded;
 mod failure;
 mod filter;

@@ -87,7 +87,10 @@ fn a_gzipped_capture_is_read_from_standard_input() {
 #[test]
 fn a_key_log_may_be_saved_by_any_editor_and_end_in_mid_line() {
     let recorded = Recorded::named("curl-nginx");
-    let saved = format!("\u{feff}# keys\r\n\r\n{}CLIENT_TRAFFIC_SECRET_0 12", recorded.key_log.to_uppercase().replace('\n', " \r\n"));
+    let saved = format!(
+        "\u{feff}# keys\r\n\r\n{}CLIENT_TRAFFIC_SECRET_0 12",
+        recorded.key_log.to_uppercase().replace('\n', " \r\n")
+    );
     let outcome = check(&recorded.pcap(RAW, &[]), &saved, "--keylog keys");
     assert_eq!(outcome.results().packets, PACKETS);
     assert!(has_note(outcome.results(), "line 8 of keys"));
@@ -181,7 +184,8 @@ fn connections_with_the_same_ids_are_told_apart_by_their_addresses() {
 #[test]
 fn connections_that_share_their_addresses_are_told_apart_by_their_ids() {
     let [mut one, mut other] = ["ngtcp2-haproxy", "ngtcp2-quic-go-gso"].map(Recorded::named);
-    let (packets, clients) = (one.check().packets + other.check().packets, [&one, &other].map(|r| r.datagrams[0].source));
+    let (packets, clients) =
+        (one.check().packets + other.check().packets, [&one, &other].map(|r| r.datagrams[0].source));
     for (index, mut datagram) in other.datagrams.drain(..).enumerate() {
         *(if datagram.source == clients[1] { &mut datagram.source } else { &mut datagram.destination }) = clients[0];
         one.datagrams.insert(2 * index, datagram);

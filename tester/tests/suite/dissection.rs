@@ -39,9 +39,16 @@ fn by_tshark(name: &str) -> Dissection {
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     let number = |text: &str| text.replace("True", "1").replace("False", "0").parse::<u64>().unwrap();
     let row = |line: &str| {
-        let mut columns = Vec::from_iter(line.split('\t').map(|cell| Vec::from_iter(cell.split_terminator(',').map(number))));
+        let mut columns =
+            Vec::from_iter(line.split('\t').map(|cell| Vec::from_iter(cell.split_terminator(',').map(number))));
         // The low bits of these types are flags.
-        columns[1].iter_mut().for_each(|kind| *kind = match *kind { 3 | 0x13 | 0x17 => *kind - 1, 8..=15 => 8, other => other });
+        columns[1].iter_mut().for_each(|kind| {
+            *kind = match *kind {
+                3 | 0x13 | 0x17 => *kind - 1,
+                8..=15 => 8,
+                other => other,
+            }
+        });
         (columns.remove(0)[0], columns)
     };
     String::from_utf8(output.stdout).unwrap().lines().map(row).filter(|(_, columns)| !columns[1].is_empty()).collect()
@@ -60,7 +67,8 @@ fn by_margay(name: &str, model: &Arc<Model>) -> Dissection {
             (observers.len() as u64 - 1, margay_models::Side::Client)
         });
         // The time tells which record a packet was in, even if it had to wait for its keys.
-        let (observer, now, mut events) = (&mut observers[number as usize], Duration::from_micros(record.number), Vec::new());
+        let (observer, now, mut events) =
+            (&mut observers[number as usize], Duration::from_micros(record.number), Vec::new());
         observer.read(from, &udp, false, &keys, &mut Io { now, blobs: &mut blobs, events: &mut events });
         directory.update(number, observer);
         for (time, packet) in observer.packets(&events).filter_map(|packet| Some((observer.time_of(packet)?, packet))) {

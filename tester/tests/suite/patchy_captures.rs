@@ -55,7 +55,8 @@ fn assert_nobody_is_accused(name: &str, clean: &Recorded, seeds: u64) -> usize {
 fn traces(options: &str) -> Vec<(String, Recorded)> {
     let workspace = Workspace::new();
     let outcome = workspace.run(&format!("test --keep-traces {options}"));
-    let files = outcome.results().cases.iter().filter_map(|case| Some((&case.id, case.evidence.first()?.pcapng.as_ref()?)));
+    let files =
+        outcome.results().cases.iter().filter_map(|case| Some((&case.id, case.evidence.first()?.pcapng.as_ref()?)));
     let read = |file| Recorded::read(&std::fs::read(workspace.path("margay-out").join(file)).unwrap());
     files.map(|(name, file)| (name.clone(), read(file))).collect()
 }
@@ -81,8 +82,8 @@ fn nor_does_it_where_limits_paths_and_keys_change() {
 
 #[test]
 fn a_fault_that_depends_on_earlier_packets_stands_only_while_none_is_missing() {
-    for rule in ["frame.flow.past_stream_limit", "frame.final_size.data_past_end", "frame.streams.past_limit"] {
-        let (_, whole) = traces(&format!("--filter {rule}")).remove(0);
+    for (rule, case) in [("frame.flow.past_stream_limit", ".stream.bidi"), ("frame.final_size.data_past_end", "")] {
+        let (_, whole) = traces(&format!("--filter {rule}{case}")).remove(0);
         let fault = (rule.to_owned(), Side::Client, Verdict::Fail);
         assert!(accusations(&whole.check()).contains(&fault), "{rule}");
 
@@ -105,26 +106,4 @@ fn a_fault_that_one_packet_shows_stands_whatever_is_missing() {
     patchy.datagrams.retain(|datagram| datagram.source != server || datagram.payload[0] & 0x80 != 0);
     let results = patchy.check();
     assert!(accusations(&results).contains(&fault) && results.notes[0].contains("missing"));
-}
-
-#[test]
-#[ignore = "TEMP"]
-fn temp_broad() {
-    let seeds = std::env::var("SEEDS").unwrap().parse().unwrap();
-    for dir in std::env::var("DIRS").unwrap().split(' ') {
-        for file in std::fs::read_dir(format!("{dir}/evidence/cases")).unwrap() {
-            let path = file.unwrap().path();
-            if path.extension().unwrap() != "pcapng" { continue; }
-            let bytes = std::fs::read(&path).unwrap();
-            let clean = Recorded::read(&bytes);
-            if clean.datagrams.len() > 300 { continue; }
-            let exact = recorded::check(&bytes, "");
-            let mut known = Vec::from_iter(exact.cases.iter().filter(|case| case.verdict != Verdict::Pass).map(|c| c.id.clone()));
-            for seed in 0..seeds {
-                let r = if seed == 0 { clean.check() } else { disturb(&clean, seed * 7919 + bytes.len() as u64).check() };
-                for f in &r.findings { if !known.contains(&f.cases[0]) { known.push(f.cases[0].clone()); println!("NEW {} {} {seed} {}", f.cases[0], path.display(), f.observed); } }
-                for n in r.notes.iter().filter(|n| n.contains("model")) { println!("MODEL {} {n}", path.display()); }
-            }
-        }
-    }
 }

@@ -85,7 +85,11 @@ impl Recorded {
         for (time, datagram) in (0..).zip(&self.datagrams) {
             let record = [header, &datagram.ip_packet()].concat();
             let kept = &record[..record.len() - datagram.cut];
-            file.extend([time / 1000, time % 1000 * 1000, kept.len() as u32, record.len() as u32].map(u32::to_le_bytes).concat());
+            file.extend(
+                [time / 1000, time % 1000 * 1000, kept.len() as u32, record.len() as u32]
+                    .map(u32::to_le_bytes)
+                    .concat(),
+            );
             file.extend(kept);
         }
         file

@@ -69,7 +69,11 @@ impl Decoder {
             io.events.push(self.words.event(w.kind, place.from, fields));
             // A message that TLS itself would refuse yields no more than that.
             match (place.from, place.level, kind) {
-                (Side::Client, Level::Initial, CLIENT_HELLO) => self.client_hello(Reader(body), end, bytes.0.len(), io),
+                (Side::Client, Level::Initial, CLIENT_HELLO) => {
+                    // The answer to a HelloRetryRequest may be seen before the last of the first.
+                    let trailing = if bytes.0.first() == Some(&(CLIENT_HELLO as u8)) { 0 } else { bytes.0.len() };
+                    self.client_hello(Reader(body), end, trailing, io)
+                }
                 (Side::Server, Level::Initial, SERVER_HELLO) => self.server_hello(Reader(body), end, io),
                 (Side::Server, Level::Handshake, ENCRYPTED_EXTENSIONS) => self.encrypted_extensions(Reader(body), io),
                 (Side::Server, Level::OneRtt, NEW_SESSION_TICKET) => self.session_ticket(Reader(body), io),
@@ -101,7 +105,10 @@ impl Decoder {
             (w.padding, extensions.get(PADDING).map_or(0, <[u8]>::len) as u64),
             (w.trailing, trailing.min(u16::MAX.into()) as u64),
             (w.resumes, extensions.get(PRE_SHARED_KEY).is_some().into()),
-            (w.stale, (extensions.get(PRE_SHARED_KEY).and_then(|keys| self.age_error(keys, io.now)) > Some(STALE)).into()),
+            (
+                w.stale,
+                (extensions.get(PRE_SHARED_KEY).and_then(|keys| self.age_error(keys, io.now)) > Some(STALE)).into(),
+            ),
             (w.key_share, extensions.get(KEY_SHARE).is_some_and(|shares| shares.len() > GREASE_SHARE_SIZE).into()),
             (w.early_data, extensions.get(EARLY_DATA).is_some().into()),
         ];
@@ -114,7 +121,8 @@ impl Decoder {
     fn age_error(&self, pre_shared_key: &[u8], now: Duration) -> Option<Duration> {
         let mut identities = Reader(Reader(pre_shared_key).prefixed(2)?);
         let ((age_add, issued), obfuscated) = (self.memory.tickets.get(identities.prefixed(2)?)?, identities.uint(4)?);
-        Duration::from_millis((obfuscated as u32).wrapping_sub(*age_add).into()).checked_sub(now.saturating_sub(*issued))
+        Duration::from_millis((obfuscated as u32).wrapping_sub(*age_add).into())
+            .checked_sub(now.saturating_sub(*issued))
     }
 
     fn server_hello(&self, mut body: Reader, end: u64, io: &mut Io) -> Option<()> {

@@ -18,6 +18,8 @@ pub struct Doubt {
     /// The sender knew of no packet of its peer's in this space from this number on.
     horizon: Option<u64>,
     is_exact: bool,
+    /// Which flights of the handshake had been seen before the packet.
+    flights: [[bool; 2]; 2],
 }
 
 /// From worst to best.
@@ -50,7 +52,7 @@ impl Observer {
             _ => None,
         };
         let (space, number) = place.map_or((0, None), |(space, number)| (space, Some(number)));
-        let mut doubt = Doubt { from, space, number, horizon, is_exact: self.is_exact };
+        let mut doubt = Doubt { from, space, number, horizon, is_exact: self.is_exact, flights: self.flights };
         self.may_have_known(&mut doubt, packet);
         doubt
     }
@@ -100,9 +102,13 @@ impl Observer {
 
     /// `needs_all` is whether more than the handshake's messages matter.
     fn proof_in(&self, doubt: &Doubt, side: Side, space: usize, needs_all: bool) -> Proof {
-        let has_flight = self.flights[side as usize].get(space) == Some(&true);
-        if space < doubt.space || has_flight && (side == doubt.from || !needs_all) {
-            return pending_unless(has_flight);
+        let [had_flight, has_flight] =
+            [doubt.flights, self.flights].map(|all| all[side as usize].get(space) == Some(&true));
+        match (space < doubt.space, side == doubt.from) {
+            (true, true) if !had_flight => return Proof::Impossible,
+            (true, _) => return pending_unless(has_flight),
+            (false, is_own) if had_flight && (is_own || !needs_all) => return Proof::Whole,
+            _ => {}
         }
         let (is_spoilt, numbers) = (self.gaps.space(space).is_spoilt, self.gaps.space(space).of(side));
         match doubt.number {

@@ -250,13 +250,15 @@ impl Observer {
                 self.opening.may_follow_retry &= self.opening.first.is_none_or(|(_, dcid)| dcid != original);
             }
             _ if kind == words.client_hello.kind => self.flights[from as usize][0] = true,
-            // A HelloRetryRequest calls for another ClientHello.
-            _ if kind == words.server_hello.kind => match field(words.server_hello.retry) {
-                1 => self.flights[Side::Client as usize][0] = false,
-                _ => self.flights[from as usize][0] = true,
-            },
+            // Each flight answers the one before it, and a HelloRetryRequest calls for another ClientHello.
+            _ if kind == words.server_hello.kind => {
+                let is_final = field(words.server_hello.retry) == 0;
+                self.is_astray |= !std::mem::replace(&mut self.flights[Side::Client as usize][0], is_final);
+                self.flights[from as usize][0] = is_final;
+            }
             _ if kind == words.tls_message.kind && field(words.tls_message.r#type) == FINISHED => {
                 self.flights[from as usize][1] = true;
+                self.is_astray |= !self.flights[Side::Server as usize][1];
             }
             _ => {}
         }
