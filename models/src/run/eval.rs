@@ -39,33 +39,47 @@ impl<'a> Frame<'a> {
         &self.states[var.machine.0 - self.first_machine]
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn holds(&self, expr: &Expr) -> Result<bool, Overflow> {
         Ok(self.eval(expr)? != 0)
     }
 
-    /// Leaves are most of any tree, so they are read here without a call.
+    /// Leaves are most of any tree, so they are read here without a call. The next most common kinds have functions of
+    /// their own, which need few registers.
     #[inline(always)]
     pub fn eval(&self, expr: &Expr) -> Result<u64, Overflow> {
-        match expr.kind {
-            Kind::Const(value) => Ok(value),
-            Kind::Field(index) => Ok(self.fields[index]),
-            Kind::From => Ok(self.from as u64),
-            _ => self.branch(expr),
+        match &expr.kind {
+            Kind::Const(value) => Ok(*value),
+            Kind::Field(index) => Ok(self.fields[*index]),
+            Kind::Binary(op, a, b) => self.binary(*op, a, b),
+            Kind::Read(var, key) => self.read(var, key),
+            other => self.other(other),
         }
     }
 
-    fn branch(&self, expr: &Expr) -> Result<u64, Overflow> {
-        Ok(match &expr.kind {
-            Kind::Const(_) | Kind::Field(_) | Kind::From => self.eval(expr)?,
+    #[inline(never)]
+    fn binary(&self, op: Op, a: &Expr, b: &Expr) -> Result<u64, Overflow> {
+        match (op, self.eval(a)?) {
+            (Op::And, 0) => Ok(0),
+            (Op::Or, 1) => Ok(1),
+            (_, a) => op.apply(a, self.eval(b)?).ok_or(Overflow),
+        }
+    }
+
+    #[inline(never)]
+    fn read(&self, var: &VarId, key: &[Expr]) -> Result<u64, Overflow> {
+        Ok(self.state(*var).get(var.index, &self.key(key)?).unwrap_or_else(|| match self.model[*var].holds {
+            Holds::Value { initial, .. } => initial,
+            _ => 0,
+        }))
+    }
+
+    #[inline(never)]
+    fn other(&self, kind: &Kind) -> Result<u64, Overflow> {
+        Ok(match kind {
+            Kind::Const(_) | Kind::Field(_) | Kind::Binary(..) | Kind::Read(..) => unreachable!("`eval` takes these"),
+            Kind::From => self.from as u64,
             Kind::Local(slot) => self.locals.get(*slot).copied().unwrap_or(0),
-            Kind::Read(var, key) => match self.state(*var).get(var.index, &self.key(key)?) {
-                Some(value) => value,
-                None => match self.model[*var].holds {
-                    Holds::Value { initial, .. } => initial,
-                    _ => 0,
-                },
-            },
             Kind::Has(var, key) => self.state(*var).get(var.index, &self.key(key)?).is_some().into(),
             Kind::Sum(var, first) => self.state(*var).sum(var.index, self.eval(first)?)?,
             Kind::Count(var, key, low, high) => {
@@ -73,9 +87,6 @@ impl<'a> Frame<'a> {
             }
             Kind::Len(bytes) => Blobs::length(self.eval(bytes)?),
             Kind::Not(inner) => u64::from(!self.holds(inner)?),
-            Kind::Binary(Op::And, a, b) => u64::from(self.holds(a)? && self.holds(b)?),
-            Kind::Binary(Op::Or, a, b) => u64::from(self.holds(a)? || self.holds(b)?),
-            Kind::Binary(op, a, b) => op.apply(self.eval(a)?, self.eval(b)?).ok_or(Overflow)?,
             Kind::If(condition, a, b) => self.eval(if self.holds(condition)? { a } else { b })?,
             // One state is both ends of a transition that changes nothing.
             Kind::Old(inner) => self.eval(inner)?,

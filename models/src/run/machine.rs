@@ -95,26 +95,29 @@ pub struct Plan {
     pub(super) writes: Vec<(usize, Key, Change<u64>)>,
     /// The obligations, by variable and key, that the writes end without their being met.
     pub(super) cancelled: Vec<(usize, Key)>,
+    pub(super) touches_obligation: bool,
 }
 
 impl Plan {
     /// A plan that changes nothing.
     pub fn idle(state: &State) -> Plan {
-        Plan { identity: state.identity, version: state.version, writes: Vec::new(), cancelled: Vec::new() }
+        let (identity, version) = (state.identity, state.version);
+        Plan { identity, version, writes: Vec::new(), cancelled: Vec::new(), touches_obligation: false }
     }
 
     /// What the transition does on the frame's event, if its checks pass.
     pub fn new(transition: &Transition, frame: &Frame) -> Result<Plan, Overflow> {
         let mut plan = Plan::idle(&frame.states[transition.machine.0 - frame.first_machine]);
-        plan.fill(transition, frame).map(|()| plan)
+        plan.fill(transition, frame, false).map(|()| plan)
     }
 
-    /// Becomes `Plan::new(transition, frame)`, in the memory that it has.
-    pub(super) fn fill(&mut self, transition: &Transition, frame: &Frame) -> Result<(), Overflow> {
+    /// Becomes `Plan::new(transition, frame)`, in the memory that it has. A `lean` one has no write that changes nothing.
+    pub(super) fn fill(&mut self, transition: &Transition, frame: &Frame, lean: bool) -> Result<(), Overflow> {
         let state = &frame.states[transition.machine.0 - frame.first_machine];
         (self.identity, self.version) = (state.identity, state.version);
         self.writes.clear();
         self.cancelled.clear();
+        self.touches_obligation = false;
         let mut last: Option<(&Expr, bool)> = None;
         for update in &transition.updates {
             let applies = match last {
@@ -126,31 +129,27 @@ impl Plan {
                 continue;
             }
             let change = update.change.try_map(|value| frame.eval(value))?;
-            if let (Change::Set(value), Holds::Value { domain, .. }) = (change, frame.model[update.var].holds)
+            let (variable, index) = (&frame.model[update.var], update.var.index);
+            if let (Change::Set(value), Holds::Value { domain, .. }) = (change, &variable.holds)
                 && !domain.admits(value)
             {
                 return Err(Overflow);
             }
             let key = frame.key(&update.key)?;
-            self.writes.push((update.var.index, key, change));
-            self.cancelled.extend(update.cancels.then_some((update.var.index, key)));
+            // A write may undo an earlier one, or start or stop a clock, with no change to show for it.
+            if matches!(change, Change::Set(value) if lean && state.get(index, &key) == Some(value))
+                && variable.obligation.is_none()
+                && self.writes.iter().all(|(earlier, ..)| *earlier != index)
+            {
+                continue;
+            }
+            self.touches_obligation |= variable.obligation.is_some();
+            self.writes.push((index, key, change));
+            if update.cancels {
+                self.cancelled.push((index, key));
+            }
         }
         Ok(())
-    }
-
-    /// Leaves out the writes that would change nothing, and says whether any remain.
-    pub(super) fn prune(&mut self, machine: MachineId, frame: &Frame) -> bool {
-        let mut written = 0u64;
-        self.writes.retain(|(index, key, change)| {
-            let (var, bit) = (VarId { machine, index: *index }, 1 << (index % 64));
-            // One that undoes an earlier write is needed, and one to an obligation starts or stops a clock.
-            let is_idle = written & bit == 0
-                && matches!(change, Change::Set(value) if frame.state(var).get(*index, key) == Some(*value))
-                && frame.model[var].obligation.is_none();
-            written |= if is_idle { 0 } else { bit };
-            !is_idle
-        });
-        written != 0
     }
 
     /// A copy of `state` with the changes made. Nothing is checked, so it comes with no token.
@@ -233,7 +232,9 @@ impl<'m> LoadedMachine<'m> {
         }
         plan.writes.iter().for_each(|(variable, key, change)| state.apply(*variable, *key, *change));
         state.version += 1;
-        self.recheck(state, &plan.writes)?;
+        if !self.model[self.id].invariants.is_empty() {
+            self.recheck(state, &plan.writes)?;
+        }
         Ok(token)
     }
 

@@ -190,8 +190,8 @@ impl Monitor {
                 plans.push((transition.machine, Plan::idle(&self.states[transition.machine.0])));
             }
             let (machine, plan) = &mut plans[planned];
-            match plan.fill(transition, &frame) {
-                Ok(()) if plan.writes.is_empty() || moves && !plan.prune(transition.machine, &frame) => {}
+            match plan.fill(transition, &frame, moves) {
+                Ok(()) if plan.writes.is_empty() => {}
                 Ok(()) if moves => (*machine, planned) = (transition.machine, planned + 1),
                 Err(error) if moves => return Err(overflow(error)),
                 _ => stalled.push(transition.machine),
@@ -200,7 +200,9 @@ impl Monitor {
         judgement.violations.iter().for_each(|violation| inspect(self, *violation));
         let legal = judgement.violations.is_empty();
         for (machine, plan) in &plans[..planned] {
-            self.track_obligations(*machine, plan, legal.then_some(now));
+            if plan.touches_obligation {
+                self.track_obligations(*machine, plan, legal.then_some(now));
+            }
             self.ruts.note(*machine, plan);
             let token = self.tokens[machine.0].take().ok_or(Fault::Mismatch)?;
             let loaded = LoadedMachine::new(&model, *machine);

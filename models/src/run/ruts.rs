@@ -3,8 +3,6 @@
 
 use std::sync::Arc;
 
-use smallvec::SmallVec;
-
 use super::{Frame, Plan};
 use crate::tree::{Change, EventId, Expr, Kind, MachineId, Model, Op, Transition, VarId};
 use crate::{Event, Side};
@@ -30,8 +28,9 @@ pub(super) struct Ruts {
 struct Rut {
     of: (EventId, Side),
     events: u32,
-    /// Those of the last event.
-    fields: SmallVec<[u64; 20]>,
+    /// Those of the first event, and all ones for each that has been the same since.
+    fields: Vec<u64>,
+    masks: Vec<u64>,
     /// What has ever been seen to change. It only grows, so a residue is made a bounded number of times.
     varying: Inputs,
     /// What the residue takes to be as it was.
@@ -67,12 +66,14 @@ impl Ruts {
         let known = self.ruts.iter().position(|rut| rut.of == (event.kind, event.from));
         let index = known.unwrap_or_else(|| self.add(frame.model, event));
         let rut = &mut self.ruts[index];
-        let fields = rut.fields.iter_mut().zip(&event.fields).rev();
-        let changed =
-            fields.fold(0, |bits, (last, field)| bits << 1 | u64::from(std::mem::replace(last, *field) != *field));
-        rut.varying.0[0] |= changed;
-        if rut.residue.is_some() && changed & rut.assumed.0[0] == 0 {
+        let fields = rut.fields.iter().zip(&rut.masks).zip(&event.fields);
+        let is_same = fields.fold(0, |differences, ((last, mask), field)| differences | (last ^ field) & mask) == 0;
+        if is_same && rut.residue.is_some() {
             return rut.residue.clone();
+        }
+        for (index, _) in event.fields.iter().enumerate().filter(|(index, field)| rut.fields[*index] != **field) {
+            rut.varying.add(index);
+            rut.masks[index] = 0;
         }
         rut.events += 1;
         rut.residue = (rut.events > WARM_UP_OF_TYPE).then(|| {
@@ -93,7 +94,15 @@ impl Ruts {
             self.firsts = counts.scan(0, |sum, count| Some(std::mem::replace(sum, *sum + count))).collect();
         }
         let (of, fields, assumed) = ((event.kind, event.from), event.fields[..].into(), Inputs::default());
-        self.ruts.push(Rut { of, events: 0, fields, varying: self.written, assumed, residue: None });
+        self.ruts.push(Rut {
+            of,
+            events: 0,
+            fields,
+            masks: vec![u64::MAX; event.fields.len()],
+            varying: self.written,
+            assumed,
+            residue: None,
+        });
         self.ruts.len() - 1
     }
 

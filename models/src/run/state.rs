@@ -90,7 +90,7 @@ impl State {
         self.stores[variable].values().map(|(key, _)| key)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, variable: usize, key: &Key) -> Option<u64> {
         self.stores[variable].get(key)
     }
@@ -107,6 +107,8 @@ impl State {
         let wanted = low..high.saturating_add(1);
         match self.ranges(variable, key).filter(|_| !wanted.is_empty()) {
             None => 0,
+            // Most questions are about the newest numbers.
+            Some(set) if set.last().is_none_or(|last| last.end <= low) => 0,
             Some(set) if low == high => set.contains(&low).into(),
             Some(set) => set.overlapping(&wanted).map(|range| range.end.min(wanted.end) - range.start.max(low)).sum(),
         }

@@ -30,12 +30,19 @@ fn slot(key: &Key) -> Option<usize> {
     (key[0] < SIDES && key[1] < VARIANTS && key[2] == 0).then(|| (key[0] + key[1] * SIDES) as usize)
 }
 
+impl Rest {
+    #[inline(never)]
+    fn get(&self, key: &Key) -> Option<u64> {
+        self.values.get(key).copied()
+    }
+}
+
 impl Store {
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, key: &Key) -> Option<u64> {
         match slot(key) {
             Some(slot) => (self.present >> slot & 1 == 1).then_some(self.small[slot]),
-            None => self.rest.as_ref()?.values.get(key).copied(),
+            None => self.rest.as_ref()?.get(key),
         }
     }
 
@@ -58,8 +65,8 @@ impl Store {
 
     pub fn sum(&self, first: u64) -> u128 {
         let small =
-            (0..VARIANTS).filter_map(|second| slot(&[first, second, 0])).map(|slot| u128::from(self.small[slot]));
-        small.chain(self.rest.as_ref().and_then(|rest| rest.sums.get(&first).copied())).sum()
+            (0..VARIANTS).map(|second| slot(&[first, second, 0]).map_or(0, |slot| u128::from(self.small[slot])));
+        small.sum::<u128>() + self.rest.as_ref().and_then(|rest| rest.sums.get(&first)).unwrap_or(&0)
     }
 
     pub fn values(&self) -> impl Iterator<Item = (Key, u64)> {

@@ -73,7 +73,7 @@ impl Op {
     }
 
     /// `None` where the result is not a `u64`.
-    #[inline]
+    #[inline(always)]
     pub fn apply(self, a: u64, b: u64) -> Option<u64> {
         Some(match self {
             Op::Add => a.checked_add(b)?,
@@ -94,7 +94,9 @@ impl Op {
     }
 }
 
+/// A plain tag is quicker to branch on than the one that Rust would hide in a field.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
+#[repr(u8)]
 pub enum Kind {
     Const(u64),
     /// The sender of the event; in a scenario, the tester.

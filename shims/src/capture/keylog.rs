@@ -6,6 +6,7 @@ use margay_models::Side;
 use rustc_hash::FxHashMap;
 
 use crate::quic::Level;
+use crate::wire::Reader;
 
 const LABELS: [(&str, Side, Level); 5] = [
     ("CLIENT_EARLY_TRAFFIC_SECRET", Side::Client, Level::ZeroRtt),
@@ -16,14 +17,15 @@ const LABELS: [(&str, Side, Level); 5] = [
 ];
 /// A longer line is read as several.
 const MAX_LINE: u64 = 64 << 10;
+/// What a connection takes in the table, with the room that a table keeps free.
+const ENTRY_SIZE: usize = 150;
 
 /// It has no `Debug`, so that no secret can end up in a message.
 #[derive(Default)]
 pub struct KeyLog {
-    /// By the client's random, where the secret of each label ends in `secrets`; zero if there is none.
-    ends: FxHashMap<[u8; 32], [u32; LABELS.len()]>,
-    /// Each is followed by its length.
-    secrets: Vec<u8>,
+    /// By the client's random. Each secret follows the position of its label and its length.
+    secrets: FxHashMap<[u8; 32], Box<[u8]>>,
+    size: usize,
 }
 
 /// What a key log's lines turned out to be. Comments and blank lines count as neither.
@@ -60,21 +62,24 @@ impl KeyLog {
         let (mut key, mut buffer) = ([0; 32], [0; 48]);
         let bytes = buffer.get_mut(..secret.len() / 2).filter(|bytes| matches!(bytes.len(), 32 | 48))?;
         hex::decode_to_slice(random, &mut key).and(hex::decode_to_slice(secret, bytes)).ok()?;
-        self.secrets.extend_from_slice(bytes);
-        self.secrets.push(bytes.len() as u8);
-        self.ends.entry(key).or_default()[index] = self.secrets.len().try_into().ok()?;
+        if !self.secrets_of(&key).any(|(side, level, _)| (side, level) == (LABELS[index].1, LABELS[index].2)) {
+            let known = self.secrets.entry(key).or_default();
+            self.size += 2 + bytes.len() + if known.is_empty() { ENTRY_SIZE } else { 0 };
+            *known = [known, &[index as u8, bytes.len() as u8][..], bytes].concat().into();
+        }
         Some(())
     }
 
-    /// How many bytes of secrets it holds.
+    /// Roughly how many bytes it takes.
     pub fn size(&self) -> usize {
-        self.secrets.len()
+        self.size
     }
 
     pub(crate) fn secrets_of(&self, random: &[u8; 32]) -> impl Iterator<Item = (Side, Level, &[u8])> {
-        self.ends.get(random).into_iter().flatten().zip(LABELS).filter_map(|(end, (_, side, level))| {
-            let (length, before) = self.secrets[..*end as usize].split_last()?;
-            Some((side, level, &before[before.len() - usize::from(*length)..]))
+        let mut rest = Reader(self.secrets.get(random).map_or(&[], |secrets| secrets));
+        std::iter::from_fn(move || {
+            let (_, side, level) = LABELS[rest.uint(1)? as usize];
+            Some((side, level, rest.prefixed(1)?))
         })
     }
 }

@@ -15,16 +15,19 @@ use super::suspect::{Standing, Suspect};
 use super::tally::{Sighting, Tally};
 use crate::run::trace::{Describe, Mark, Trace};
 
-/// Roughly how many bytes a connection takes beside the traffic that it holds.
-const OWN_WEIGHT: usize = 64 << 10;
+/// Roughly how many bytes an observer takes beside the traffic that it holds, and how many a monitor's state does.
+const OBSERVER_WEIGHT: usize = 24 << 10;
+const STATE_WEIGHT: usize = 72 << 10;
 /// How often one side's breaches of one rule are looked into, until one is proved.
 const MAX_INQUIRIES: u8 = 4;
 /// How many records are remembered in which packets were left to wait for their keys.
 const MAX_DEFERRED: usize = 64;
+/// How many events of the record before are kept.
+const MAX_PREVIOUS: usize = 16;
 
 pub(super) struct Connection {
     pub observer: Observer,
-    /// `None` once the model has faulted.
+    /// `None` once the model has faulted, or nothing more can be read.
     monitor: Option<Monitor>,
     start: Duration,
     /// The record before, for the trace of a finding.
@@ -58,7 +61,8 @@ impl Connection {
     }
 
     pub fn weight(&self) -> usize {
-        OWN_WEIGHT * (1 + self.suspects.len()) + self.observer.held()
+        let states = usize::from(self.monitor.is_some()) + 2 * self.suspects.len();
+        OBSERVER_WEIGHT + self.observer.held() + states * STATE_WEIGHT
     }
 
     /// `events` is scratch space.
@@ -80,11 +84,18 @@ impl Connection {
             self.deferred.push((now.as_micros() as u64, record.number));
         }
         match self.judge(&mut monitor, events, (now, record.number), tally) {
+            Ok(()) if self.observer.is_past_reading(from, udp) => tally.count_kept(&monitor),
             Ok(()) => self.monitor = Some(monitor),
             Err(fault) => tally.omissions.note(&fault),
         }
         self.previous.0 = now;
-        std::mem::swap(&mut self.previous.1, events);
+        if events.capacity() <= MAX_PREVIOUS {
+            std::mem::swap(&mut self.previous.1, events);
+        } else {
+            let last = self.observer.packets(events).last().unwrap_or_default();
+            self.previous.1 = last[..last.len().min(MAX_PREVIOUS)].to_vec();
+            *events = Vec::new();
+        }
     }
 
     fn judge(
@@ -104,7 +115,7 @@ impl Connection {
                     }
                     let (inquiries, is_proved) = self.breaches.entry((rule, event.from)).or_default();
                     let is_open = self.suspects.iter().any(|suspect| suspect.accuses == (rule, event.from));
-                    if *is_proved || is_open || *inquiries == MAX_INQUIRIES {
+                    if *is_proved || is_open || *inquiries == MAX_INQUIRIES || tally.has_enough(rule, event.from) {
                         return;
                     }
                     *inquiries += 1;

@@ -21,13 +21,13 @@ use margay_shims::{Mismatch, quic};
 use crate::results::Results;
 use roster::Roster;
 
-/// The memory that connections may take, unless told otherwise.
-pub const DEFAULT_MEMORY: usize = 48 << 20;
+pub const DEFAULT_MEMORY: usize = 56 << 20;
 
 pub struct Checker {
     model: Arc<Model>,
     words: Arc<quic::Vocabulary>,
-    /// Roughly how many bytes the connections may take. Past that, those that have been quiet longest are given up.
+    /// Roughly how many bytes the keys and the connections may take; the latter get a third of it in any case. Past
+    /// that, the connections that have been quiet longest are given up.
     pub memory: usize,
 }
 

@@ -67,7 +67,7 @@ impl<'c> Roster<'c> {
         if connection.observer.counts.is_closed && !was_closed && record.place.is_none() {
             self.closed.push_back(number);
         }
-        self.make_room();
+        self.make_room(self.checker.memory.saturating_sub(keys.size()).max(self.checker.memory / 3));
     }
 
     fn find(&mut self, record: &Record, udp: &Udp) -> Option<(u64, Side)> {
@@ -101,9 +101,9 @@ impl<'c> Roster<'c> {
         Some(self.opened)
     }
 
-    fn make_room(&mut self) {
+    fn make_room(&mut self, limit: usize) {
         loop {
-            let is_full = self.weight > self.checker.memory && self.connections.len() > 1;
+            let is_full = self.weight > limit && self.connections.len() > 1;
             let closed = if is_full || self.closed.len() > MAX_CLOSED { self.closed.pop_front() } else { None };
             let Some(number) = closed.or_else(|| Some(*self.connections.peek_lru().filter(|_| is_full)?.0)) else {
                 return;

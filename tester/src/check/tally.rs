@@ -15,6 +15,9 @@ use super::notes::Omissions;
 use crate::report::counted;
 use crate::results::{CaseResult, Evidence, Finding, Results, TraceLine, Verdict};
 
+/// A fault is no longer looked into once it has been proved on so many other connections.
+const ENOUGH: usize = 100;
+
 pub(super) struct Tally {
     model: Arc<Model>,
     /// For each rule and side.
@@ -55,6 +58,10 @@ impl Tally {
 
     pub fn has_found(&self, rule: RuleId, side: Side) -> bool {
         self.found.contains_key(&(rule, side))
+    }
+
+    pub fn has_enough(&self, rule: RuleId, side: Side) -> bool {
+        self.scores[rule.0][side as usize].broken > ENOUGH
     }
 
     pub fn find(&mut self, fault: (RuleId, Side), sighting: Option<Sighting>) {
@@ -99,8 +106,11 @@ impl Tally {
             let (case, on) = (format!("{}.{side}", rule.name), |count| format!("on {}", counted(count, "connection")));
             let (verdict, reason) = match self.found.remove(&(id, side)) {
                 Some(Sighting { sent, place, trace }) => {
-                    let others =
-                        if broken > 1 { format!(", and on {}", counted(broken - 1, "other")) } else { String::new() };
+                    let others = match broken {
+                        ..=1 => String::new(),
+                        2..=ENOUGH => format!(", and on {}", counted(broken - 1, "other")),
+                        _ => format!(", and on {ENOUGH} others or more"),
+                    };
                     let finding = Finding {
                         rule: rule.name.clone(),
                         verdict: Verdict::for_breach_of(rule.strength),

@@ -25,7 +25,7 @@ pub struct Check {
     /// The TLS secrets, as SSLKEYLOGFILE gives them; may be repeated [default: those in the capture]
     #[arg(long = "keylog", value_name = "FILE")]
     keylogs: Vec<PathBuf>,
-    /// The memory for connections that are open at once; each MB holds about 12
+    /// The memory for keys and open connections; each MB holds about ten connections
     #[arg(long, value_name = "MB", default_value_t = (DEFAULT_MEMORY >> 20) as u32)]
     memory: u32,
     #[command(flatten)]

@@ -6,7 +6,7 @@ use crate::quic::keys::Keys;
 use crate::quic::{Level, Suite, Version};
 
 #[derive(Default)]
-pub(super) struct Keyring([Option<(Secret, [Option<Keys>; 2])>; 4]);
+pub(super) struct Keyring([Option<(Secret, [Option<Box<Keys>>; 2])>; 4]);
 
 pub(super) enum Secret {
     /// The client's Destination Connection ID, and whose keys these are.
@@ -26,8 +26,8 @@ impl Keyring {
     pub fn get(&mut self, level: Level, version: Version) -> Option<&mut Keys> {
         let (secret, derived) = self.0[level as usize].as_mut()?;
         Some(derived[version as usize].get_or_insert_with(|| match secret {
-            Secret::Initial(dcid, side) => Keys::initial(version, dcid, *side),
-            Secret::Tls(suite, secret) => Keys::new(version, *suite, secret),
+            Secret::Initial(dcid, side) => Keys::initial(version, dcid, *side).into(),
+            Secret::Tls(suite, secret) => Keys::new(version, *suite, secret).into(),
         }))
     }
 }

@@ -288,6 +288,14 @@ impl Observer {
         self.secrets.are_missing()
     }
 
+    /// Whether this datagram shows that a connection without keys has sent its last Initial packet.
+    pub fn is_past_reading(&self, from: Side, udp: &Udp) -> bool {
+        self.lacks_keys()
+            && !self.is_exact
+            && from == Side::Client
+            && matches!(Header::parse(&udp.payload), Some(Header::Short))
+    }
+
     /// Whether the capture is seen to miss packets, or to have them out of order.
     pub fn is_patchy(&self) -> bool {
         self.gaps.any_is_spoilt()
