@@ -51,15 +51,16 @@ impl<'a> Findings<'a> {
         }
     }
 
-    /// The names of the cases that passed although another saw the fault that they are for, which rests on timing.
+    /// The names of the cases that did not confirm the fault that they are for, which rests on timing, though another did.
     pub fn unlucky(&self) -> BTreeSet<String> {
         let mut names = BTreeSet::new();
         for (subject, _) in self.groups.keys() {
             let (Subject::Seemed(rule) | Subject::Overdue(rule)) = subject else { continue };
             let named = self.cases.iter().filter(|(case, _)| case.is_named_after(&self.context.model[*rule]));
             if named.clone().all(|(_, tried)| tried.faults().all(|fault| fault.subject != *subject)) {
-                let passed = named.filter(|(case, tried)| tried.result.verdict == Verdict::Pass && !case.is_control());
-                names.extend(passed.map(|(case, _)| case.name.clone()));
+                let could = |tried: &Tried| matches!(tried.result.verdict, Verdict::Pass | Verdict::Inconclusive);
+                let missed = named.filter(|(case, tried)| could(tried) && !case.is_control());
+                names.extend(missed.map(|(case, _)| case.name.clone()));
             }
         }
         names

@@ -28,6 +28,9 @@ fn findings(outcome: &Outcome, model: &Model) -> Vec<Finding> {
 fn surprises(outcome: &Outcome, model: &Model, expected: &str) -> BTreeSet<String> {
     let cases =
         outcome.results().cases.iter().filter(|case| case.verdict >= Verdict::Warn && !is_withheld(model, &case.id));
+    // A fault that its own case misses on a busy machine fails whichever others happen to see it.
+    let optional = |(rule, _): (&str, &str)| expected.lines().any(|line| line == format!("? fail finding {rule}"));
+    let cases = cases.filter(|case| !case.reason.split_once(": ").is_some_and(optional) || expected.contains(&case.id));
     let cases = cases.map(|case| format!("{} case {}", case.verdict.name(), case.id));
     let findings =
         findings(outcome, model).into_iter().map(|found| format!("{} finding {}", found.verdict.name(), found.rule));
@@ -101,6 +104,15 @@ fn a_retry_and_ipv6_change_no_verdict() {
     let server = Embedded::start("quinn [::1]:0 --retry");
     let (outcome, _) = check(&Workspace::new(), &server.address, &["quinn", "quinn-h3"]);
     assert_eq!(outcome.results().negotiated["retry"], "true");
+}
+
+/// It loses them only if it is scheduled within a millisecond before one of its timers fires.
+#[test]
+#[ignore = "needs curl 8.14.1"]
+fn a_slow_handshake_makes_curl_lose_its_settings() {
+    let _alone = ONE_AT_A_TIME.lock().unwrap_or_else(PoisonError::into_inner);
+    let run = || Workspace::new().run("test --client --iut curl --filter debt.no_settings.after_a_slow_handshake");
+    assert!((0..10).any(|_| run().results().cases[0].verdict == Verdict::Fail));
 }
 
 macro_rules! known_faults {
