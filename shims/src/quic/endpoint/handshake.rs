@@ -218,8 +218,8 @@ impl Endpoint {
 
     fn write_tls(&mut self, mut first: Option<Form>) {
         while let Some((level, mut bytes)) = self.tls.as_mut().and_then(Tls::write) {
-            // The start of a message that never ends.
-            bytes.extend(padded_slice(&[1, 0, 0x40, 0], 0, std::mem::take(&mut self.progress.trailing) as u64));
+            // The start of a Certificate that never ends. A ClientHello could be the answer to a HelloRetryRequest.
+            bytes.extend(padded_slice(&[11, 0, 0x40, 0], 0, std::mem::take(&mut self.progress.trailing) as u64));
             if level == Level::Handshake && self.progress.goal == Goal::Hello {
                 let kept_from = if self.side == Side::Server { last_message(&bytes) } else { 0 };
                 self.progress.held.extend(bytes.drain(kept_from..));
