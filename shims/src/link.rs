@@ -6,10 +6,10 @@ use std::task::Poll;
 
 use tokio::io::Interest;
 
+use crate::Datagram;
 use crate::recording::Passage;
 use crate::udp::Udp;
 pub use crate::udp::{Arrival, MAX_DATAGRAM};
-use crate::{Datagram, Route};
 
 /// The paths that differ from the first in more than the local port.
 pub(crate) const OTHER_HOST: u8 = 8;
@@ -51,17 +51,25 @@ impl Link {
 
     /// `preferred` holds the addresses that the peer has offered. A path that cannot be had is `Unsupported`.
     pub async fn send(&mut self, datagram: &Datagram, preferred: &[SocketAddr]) -> io::Result<Passage> {
-        let Route { path, ecn } = datagram.route;
+        let socket = self.socket(datagram.route.path, preferred)?;
+        socket.udp.mark(datagram.route.ecn)?;
+        let passage = socket.udp.passage_to(socket.remote);
+        socket.udp.socket.send(&datagram.bytes).await.map(drop).or_else(|error| socket.unless_harmless(error))?;
+        Ok(passage)
+    }
+
+    /// What `send` would return for a datagram on this path.
+    pub fn aim(&mut self, path: u8, preferred: &[SocketAddr]) -> io::Result<Passage> {
+        self.socket(path, preferred).map(|socket| socket.udp.passage_to(socket.remote))
+    }
+
+    fn socket(&mut self, path: u8, preferred: &[SocketAddr]) -> io::Result<&mut Socket> {
         let known = self.sockets.iter().position(|socket| socket.path == path);
         if known.is_none() {
             self.sockets.push(self.open(path, preferred)?);
         }
         let index = known.unwrap_or(self.sockets.len() - 1);
-        let socket = &mut self.sockets[index];
-        socket.udp.mark(ecn)?;
-        let passage = socket.udp.passage_to(socket.remote);
-        socket.udp.socket.send(&datagram.bytes).await.map(drop).or_else(|error| socket.unless_harmless(error))?;
-        Ok(passage)
+        Ok(&mut self.sockets[index])
     }
 
     fn open(&self, path: u8, preferred: &[SocketAddr]) -> io::Result<Socket> {

@@ -96,15 +96,19 @@ impl Listener {
 
     /// A path on which the client has sent nothing is `Unsupported`, but for `PREFERRED`.
     pub async fn send(&mut self, Datagram { bytes, route }: &Datagram) -> io::Result<Passage> {
-        let to = match route.path {
+        let (passage, udp) = (self.aim(route.path)?, &mut self.sockets[usize::from(route.path == PREFERRED)]);
+        udp.mark(route.ecn)?;
+        udp.socket.send_to(bytes, passage.destination).await.map(|_| passage)
+    }
+
+    /// What `send` would return for a datagram on this path.
+    pub fn aim(&self, path: u8) -> io::Result<Passage> {
+        let to = match path {
             PREFERRED => self.on_preferred.or(self.paths.first().copied()),
             path => self.paths.get(usize::from(path)).copied(),
         };
         let to = to.ok_or_else(|| io::Error::new(io::ErrorKind::Unsupported, "the client has no such address"))?;
-        let udp = &mut self.sockets[usize::from(route.path == PREFERRED)];
-        udp.mark(route.ecn)?;
-        let passage = udp.passage_to(to);
-        udp.socket.send_to(bytes, to).await.map(|_| passage)
+        Ok(self.sockets[usize::from(path == PREFERRED)].passage_to(to))
     }
 
     /// Waits until there may be a datagram.

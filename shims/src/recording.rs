@@ -69,11 +69,18 @@ impl Recording {
         self.connection += 1;
     }
 
+    /// `protocol` is given if margay was one of the two sides, and so has just what that side sent and read.
     /// `key_log` is in the format of SSLKEYLOGFILE. `comment` is for the datagram at that position.
-    pub fn pcapng(&mut self, protocol: &str, key_log: &str, comment: Option<(usize, &str)>) -> io::Result<Vec<u8>> {
+    pub fn pcapng(
+        &mut self,
+        protocol: Option<&str>,
+        key_log: &str,
+        comment: Option<(usize, &str)>,
+    ) -> io::Result<Vec<u8>> {
         let payloads =
             self.payloads.as_mut().ok_or_else(|| io::Error::other("a temporary file could not be written"))?;
-        let application = format!("margay {}, testing {protocol}", env!("CARGO_PKG_VERSION"));
+        let testing = protocol.map(|protocol| format!(", testing {protocol}")).unwrap_or_default();
+        let application = format!("margay {}{testing}", env!("CARGO_PKG_VERSION"));
         let options = vec![SectionHeaderOption::UserApplication(application.into())];
         let section = SectionHeaderBlock { endianness: Endianness::Little, options, ..Default::default() };
         let mut file = PcapNgWriter::with_section_header(Vec::new(), section).map_err(io::Error::other)?;

@@ -14,3 +14,5 @@ pub mod report;
 pub mod results;
 pub mod run;
 pub mod target;
+
+pub use margay_shims::relay;

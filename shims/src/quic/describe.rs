@@ -122,7 +122,8 @@ impl Vocabulary {
             }
         };
         let flaws = [(w.truncated, " (cut short)"), (w.long_type, " (type written long)")];
-        let size = in_full && [self.path_challenge.kind, self.path_response.kind].contains(&frame.kind);
+        let size =
+            in_full && [self.path_challenge.kind, self.path_response.kind, self.stream.kind].contains(&frame.kind);
         let size = if size { format!(" (datagram of {} bytes)", field(w.datagram_size)) } else { String::new() };
         Some(words + &flagged(frame, &flaws) + &size)
     }

@@ -11,5 +11,6 @@ mod observer;
 mod pair;
 mod plain;
 mod qpack;
+mod relay;
 mod round_trip;
 mod routes;

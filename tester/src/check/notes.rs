@@ -33,11 +33,13 @@ impl Omissions {
 
     pub fn notes(&self, connections: u64) -> Vec<String> {
         let count = |count: u64, noun| (count > 0).then(|| counted(count as usize, noun));
-        let share = |part: u64| {
-            count(part, "connection").map(|_| format!("{part} of {}", counted(connections as usize, "connection")))
+        let share = |part: u64| match (part, connections) {
+            (0, _) => None,
+            (_, 1) => Some("the connection".into()),
+            _ => Some(format!("{part} of {connections} connections")),
         };
         let read = counted(self.records as usize, "record");
-        let remedy = if self.has_keys { "the key log has other connections' only" } else { "give --keylog" };
+        let remedy = if self.has_keys { "the key log has only those of other connections" } else { "give --keylog" };
         let notes = [
             self.stop.as_ref().map(|stop| match stop {
                 Stop::CutOff => format!("The file is cut off after {read}, and was judged up to the cut."),
@@ -48,11 +50,11 @@ impl Omissions {
             share(self.patchy).map(|these| {
                 format!("Packets of {these} are missing or out of order, so rules that depend on earlier packets could not be held against anyone from there on.")
             }),
-            share(self.given_up).map(|these| format!("For want of memory, {these} were given up before any close; see --memory.")),
+            share(self.given_up).map(|these| format!("For want of memory, margay gave up {these} before any close; see --memory.")),
             count(self.truncated, "datagram").map(|these| format!("The snapshot length cut {these} short; capture with -s 0.")),
             count(self.unopened, "packet").map(|these| format!("The keys did not open {these}.")),
             count(self.foreign, "UDP datagram")
-                .map(|these| format!("Passed over {these} of other protocols, or of connections that began before the capture.")),
+                .map(|these| format!("Passed over {these} of other protocols, or of connections whose start was not captured.")),
         ];
         let unread = self.unread.iter().filter_map(|(why, number)| match why {
             Unread::Link(link) => count(*number, "record")
@@ -64,11 +66,5 @@ impl Omissions {
             share(*number).map(|these| format!("Judging stopped on {these}, since the model is at fault: {fault}."))
         });
         notes.into_iter().flatten().chain(unread).chain(faults).collect()
-    }
-
-    pub fn why_nothing(&self, notes: &[String]) -> String {
-        let read = counted(self.records as usize, "record");
-        let why = format!("nothing to judge: no QUIC connection begins in the capture's {read}");
-        if notes.is_empty() { why } else { format!("{why}. {}", notes.join(" ")) }
     }
 }

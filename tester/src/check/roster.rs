@@ -50,6 +50,7 @@ impl<'c> Roster<'c> {
             Ok(udp) => udp,
             Err(why) => return *self.tally.omissions.unread.entry(why).or_default() += 1,
         };
+        self.tally.omissions.truncated += u64::from(udp.is_truncated);
         let found = match record.place {
             Some(place) => self.find_in_session(record, &udp, place),
             None => self.find(record, &udp),
@@ -61,7 +62,6 @@ impl<'c> Roster<'c> {
         };
         let (weight, was_closed) = (connection.weight(), connection.observer.counts.is_closed);
         connection.read(from, record, &udp, keys, &mut self.events, &mut self.tally);
-        self.tally.omissions.truncated += u64::from(udp.is_truncated);
         self.directory.update(number, &mut connection.observer);
         self.weight = self.weight + connection.weight() - weight;
         if connection.observer.counts.is_closed && !was_closed && record.place.is_none() {

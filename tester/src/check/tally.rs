@@ -159,7 +159,12 @@ impl Tally {
         results.cases.sort_by(|a, b| a.id.cmp(&b.id));
         results.findings.sort_by(|a, b| (b.verdict, &a.rule, a.side).cmp(&(a.verdict, &b.rule, b.side)));
         results.notes = self.omissions.notes(self.connections);
-        results.error = results.cases.is_empty().then(|| self.omissions.why_nothing(&results.notes));
+        results.error = results.cases.is_empty().then(|| {
+            format!(
+                "nothing to judge: no QUIC connection begins in {}",
+                counted(self.omissions.records as usize, "record")
+            )
+        });
         results
     }
 }

@@ -42,8 +42,17 @@ impl Setup {
         };
         let (seed, rate, direct) = (arguments.seed, arguments.rate.map(u32::from), arguments.direct);
         let (jobs, keeps_traces) = (JOBS_ON_A_SERVER, arguments.keep_traces);
-        let options =
-            Options { seed, jobs, rate, direct, shrink: true, keeps_traces, downloads: false, explore_for: None };
+        let options = Options {
+            seed,
+            jobs,
+            rate,
+            direct,
+            impairment: Default::default(),
+            shrink: true,
+            keeps_traces,
+            downloads: false,
+            explore_for: None,
+        };
         let mut setup = Setup { peer: Peer::At(Vec::new()), greeting, implementation: None, address: None, options };
         match (&arguments.target, arguments.listen) {
             (Some(target), _) => setup.aim_at(arguments, Target::parse(target, arguments.resolve)?),

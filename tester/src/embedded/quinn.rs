@@ -42,6 +42,7 @@ impl Server {
             })
             .map_err(io::Error::other)?;
         tls.alpn_protocols = vec![b"h3".into(), b"hq-interop".into()];
+        tls.key_log = Arc::new(rustls::KeyLogFile::new());
         tls.max_early_data_size = u32::MAX;
         tls.session_storage = rustls::server::ServerSessionMemoryCache::new(SESSIONS);
 

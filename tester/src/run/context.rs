@@ -9,6 +9,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use margay_models::{Model, Side};
+use margay_shims::impaired::Impairment;
 use margay_shims::link::Link;
 use tokio::sync::{Mutex, OnceCell, Semaphore, SemaphorePermit, SetOnce};
 use tokio::time::Instant;
@@ -42,6 +43,9 @@ pub(super) struct Context {
     pub interrupted: SetOnce<Instant>,
     pub seed: u64,
     direct: bool,
+    pub impairment: Option<Impairment>,
+    /// How many impaired links have been seeded.
+    pub lanes: Cell<u64>,
     pub keeps_traces: bool,
     /// When walks are cut short, and no more cases start.
     pub deadline: Cell<Option<Instant>>,
@@ -89,6 +93,8 @@ impl Context {
             interrupted: SetOnce::new(),
             seed,
             direct,
+            impairment: Some(options.impairment).filter(|link| *link != Impairment::default()),
+            lanes: Cell::default(),
             keeps_traces,
             deadline: Cell::default(),
             spacing: rate.map_or(Duration::ZERO, |rate| Duration::from_secs(1) / rate.max(1)),
@@ -98,7 +104,7 @@ impl Context {
             turnstile: Mutex::default(),
             owned: RefCell::default(),
             controls: RefCell::default(),
-            latency: Cell::default(),
+            latency: (2 * options.impairment.latency).min(MAX_LATENCY).into(),
             negotiated: RefCell::default(),
             connections: Cell::default(),
             packets: Cell::default(),

@@ -46,7 +46,7 @@ impl<'c> Dossier<'c> {
         let mark = mark.as_ref().map(|(at, text)| (*at, text.as_str()));
 
         let comment = mark.and_then(|(at, text)| Some((record.datagram_of(at, &*shim)?, text)));
-        let pcapng = tape.recording.borrow_mut().pcapng(&self.context.model.protocol, &record.key_log, comment);
+        let pcapng = tape.recording.borrow_mut().pcapng(Some(&self.context.model.protocol), &record.key_log, comment);
         let pcapng = pcapng.map_err(|error| self.notes.push(format!("There is no capture of {name}: {error}."))).ok();
         let (events, reconnections) = (trace.events(), &tape.reconnections[..]);
         let qlog = shim.qlog(&Story { title: name, began: *began, events, blobs, reconnections, mark });

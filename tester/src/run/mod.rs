@@ -7,6 +7,7 @@
 mod attempt;
 mod context;
 mod demand;
+mod detour;
 mod evidence;
 mod explore;
 mod fault;

@@ -14,6 +14,7 @@ use tokio::sync::SemaphorePermit;
 use tokio::time::Instant;
 
 use super::context::{Care, Context, ESTABLISHED_WEIGHT};
+use super::detour::Detour;
 use super::record::{Cue, Exhibit, Record, Tape};
 use super::trace::Trace;
 use super::way::Way;
@@ -85,7 +86,7 @@ pub(super) struct Session<'c> {
     pub crash: Option<String>,
     /// Whether the peer has sent anything since the tester did.
     answered: bool,
-    way: Way<'c>,
+    detour: Detour<'c>,
     permit: Option<SemaphorePermit<'c>>,
     start: Instant,
     events: Vec<Event>,
@@ -137,7 +138,7 @@ impl<'c> Session<'c> {
             reply: Reply::default(),
             crash: None,
             answered: false,
-            way,
+            detour: Detour::new(context, way),
             permit,
             start: Instant::now(),
             first_sent: None,
@@ -157,10 +158,11 @@ impl<'c> Session<'c> {
             let now = self.now();
             let mut io = Io { now, blobs: &mut self.monitor.blobs, events: &mut self.events };
             let Some(datagram) = self.shim.transmit(&mut io) else {
+                self.detour.pass_on(&*self.shim).await?;
                 return if self.events.is_empty() || !self.judges { Ok(()) } else { self.judge(now) };
             };
             self.first_sent.get_or_insert(now);
-            let passage = self.way.send(&datagram, &*self.shim).await?;
+            let passage = self.detour.send(&datagram, &*self.shim).await?;
             self.record_and_judge(self.context.side, &datagram, passage, now)?;
         }
     }
@@ -170,8 +172,8 @@ impl<'c> Session<'c> {
         let (mut waited, mut last) = (Duration::ZERO, self.now());
         loop {
             // What a client sent before it ended is read first.
-            let departure = self.way.departure().await;
-            let has_more = self.receive()?;
+            let departure = self.detour.way.departure().await;
+            let has_more = self.receive()? || self.detour.is_bringing_more();
             self.flush().await?;
             match self.shim.ending() {
                 Some(Ending::Closed { code, reason }) => {
@@ -200,8 +202,10 @@ impl<'c> Session<'c> {
             if now > self.heard.unwrap_or(TICK * 2) + TICK + self.context.allowance() {
                 self.rest();
             }
-            let timer = self.shim.timer().map_or(TICK, |timer| timer.saturating_sub(now));
-            if let Ok(ready) = tokio::time::timeout(timer.min(TICK).min(limit - waited), self.way.readable()).await {
+            let timer = self.shim.timer().map_or(TICK, |timer| timer.saturating_sub(now)).min(self.detour.wait());
+            if let Ok(ready) =
+                tokio::time::timeout(timer.min(TICK).min(limit - waited), self.detour.way.readable()).await
+            {
                 ready?;
             }
         }
@@ -225,11 +229,12 @@ impl<'c> Session<'c> {
     }
 
     pub async fn leave(mut self) {
-        self.way.prepare_to_end();
+        self.detour.way.prepare_to_end();
         self.shim.leave();
         // The verdict is in, and the peer's idle timer does the rest if this fails.
         let _ = self.flush().await;
-        let (began, logs) = (SystemTime::now() - self.now(), self.way.end().await);
+        let _ = self.detour.drain(&*self.shim).await;
+        let (began, logs) = (SystemTime::now() - self.now(), self.detour.way.end().await);
         let close_reason = match self.shim.ending() {
             Some(Ending::Closed { reason, .. }) if !reason.is_empty() => Some(reason.clone()),
             _ => None,
@@ -255,13 +260,14 @@ impl<'c> Session<'c> {
         }
         self.shim.leave();
         self.flush().await?;
+        self.detour.drain(&*self.shim).await?;
         self.shim.start_over();
         self.tape.reconnections.push(self.trace.len());
         self.monitor.reconnect()?;
         self.tape.recording.get_mut().reconnect();
         self.rest();
         self.permit = self.context.admit().await;
-        match &mut self.way {
+        match &mut self.detour.way {
             Way::ToServer(link, _) => *link = self.context.connect()?,
             Way::FromClient(visit) => visit.begin_again(&mut *self.shim, self.context.patience(self.care)).await?,
         }
@@ -275,7 +281,7 @@ impl<'c> Session<'c> {
             if self.shim.ending().is_some() {
                 return Ok(false);
             }
-            let Some(Arrival { datagram, passage }) = self.way.try_receive(&*self.shim)? else { return Ok(false) };
+            let Some(Arrival { datagram, passage }) = self.detour.try_receive(&*self.shim)? else { return Ok(false) };
             let read = self.now();
             let now = read.saturating_sub(SystemTime::now().duration_since(passage.time).unwrap_or_default());
             self.heard = Some(read);

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use margay_models::tree::{Scenario, StepKind};
 use margay_models::{Model, Side};
+use margay_shims::impaired::Impairment;
 use tokio::time::Instant;
 
 use super::Peer;
@@ -36,6 +37,8 @@ pub struct Options {
     pub rate: Option<u32>,
     /// The server sees margay's addresses as they are.
     pub direct: bool,
+    /// Each connection has a link of its own that is impaired so.
+    pub impairment: Impairment,
     pub shrink: bool,
     /// Every case gets evidence, as every finding does.
     pub keeps_traces: bool,

@@ -32,6 +32,13 @@ impl<'c> Way<'c> {
         }
     }
 
+    pub fn aim(&mut self, datagram: &Datagram, shim: &dyn Shim) -> io::Result<Passage> {
+        match self {
+            Way::ToServer(link, _) => link.aim(datagram.route.path, shim.preferred_addresses()),
+            Way::FromClient(visit) => visit.listener.aim(datagram.route.path),
+        }
+    }
+
     pub fn try_receive(&mut self, shim: &dyn Shim) -> io::Result<Option<Arrival>> {
         match self {
             Way::ToServer(link, _) => link.try_receive(),

@@ -148,7 +148,7 @@ fn a_capture_that_starts_in_mid_connection_gives_nothing_to_judge() {
     let mut recorded = Recorded::named("curl-nginx");
     recorded.datagrams.drain(..12);
     let outcome = check(&recorded.pcap(RAW, &[]), &recorded.key_log, "--keylog keys");
-    assert!(outcome.status == 3 && outcome.stderr.contains("began before the capture"));
+    assert!(outcome.status == 3 && outcome.stdout.contains("whose start was not captured"));
 }
 
 #[test]
