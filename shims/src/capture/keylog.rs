@@ -43,11 +43,12 @@ impl KeyLog {
             if input.by_ref().take(MAX_LINE).read_until(b'\n', &mut bytes)? == 0 {
                 break;
             }
-            let line = String::from_utf8_lossy(&bytes);
-            match line.trim_start_matches('\u{feff}').trim() {
-                line if line.is_empty() || line.starts_with('#') => {}
-                line if self.add(line).is_some() => lines.sound += 1,
-                _ => drop(lines.first_unsound.get_or_insert(number)),
+            for line in String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').split('\r').map(str::trim) {
+                match line {
+                    _ if line.is_empty() || line.starts_with('#') => {}
+                    _ if self.add(line).is_some() => lines.sound += 1,
+                    _ => _ = lines.first_unsound.get_or_insert(number),
+                }
             }
         }
         Ok(lines)

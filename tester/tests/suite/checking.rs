@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::Write;
+use std::process::{Command, Stdio};
 
 use flate2::Compression;
 use flate2::write::GzEncoder;
@@ -82,6 +83,17 @@ fn a_gzipped_capture_is_read_from_standard_input() {
     let output = workspace.command("check -").stdin(File::open(workspace.path("in")).unwrap()).output().unwrap();
     let outcome = workspace.finish("check -", output);
     assert_eq!((outcome.status, outcome.results().packets), (0, PACKETS));
+}
+
+#[test]
+fn an_interrupted_check_of_a_pipe_keeps_what_it_has_judged() {
+    let (workspace, file) = (Workspace::new(), crowd(60).pcapng(0));
+    let mut child = workspace.command("check -").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    // That is far more than a pipe holds, so margay has read most of it.
+    child.stdin.as_mut().unwrap().write_all(&file).unwrap();
+    assert!(Command::new("kill").args(["-INT", &child.id().to_string()]).status().unwrap().success());
+    let outcome = workspace.finish("check -", child.wait_with_output().unwrap());
+    assert_eq!((outcome.status, outcome.results().interrupted, outcome.results().connections), (130, true, 60));
 }
 
 #[test]

@@ -2,11 +2,12 @@
 
 use margay::results::Verdict;
 use margay_models::Side;
+use margay_shims::capture::KeyLog;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
 use crate::command::Workspace;
-use crate::recorded::{self, Recorded, accusations};
+use crate::recorded::{self, RAW, Recorded, accusations};
 
 /// Drops, repeats, moves and truncates records, singly and in bursts.
 fn disturb(clean: &Recorded, seed: u64) -> Recorded {
@@ -73,7 +74,27 @@ fn dropping_repeating_and_reordering_the_packets_of_real_stacks_accuses_nobody()
 }
 
 #[test]
-fn nor_does_it_where_limits_paths_and_keys_change() {
+fn damage_anywhere_in_the_file_accuses_nobody() {
+    let (checker, mut random, mut judged) = (recorded::checker(), StdRng::seed_from_u64(1), 0);
+    for name in recorded::names() {
+        let clean = Recorded::named(&name);
+        for file in [clean.pcap(RAW, &[]), clean.pcapng(0)].iter().cycle().take(100) {
+            let (mut damaged, mut keys) = (file.clone(), KeyLog::default());
+            keys.read(clean.key_log.as_bytes()).unwrap();
+            // Most of a file is ciphertext, and its start is not.
+            for reach in [100, 3000, file.len(), file.len()].into_iter().skip(random.random_range(0..4)) {
+                damaged[random.random_range(0..reach)] = random.random();
+            }
+            let Ok(checked) = checker.check(&damaged[..], &mut keys) else { continue };
+            assert_eq!(checked.results.count(Verdict::Fail), 0, "{name}: {:#?}", checked.results.findings);
+            judged += usize::from(checked.results.packets > 20);
+        }
+    }
+    assert!(judged > 400, "{judged}");
+}
+
+#[test]
+fn disturbing_the_packets_accuses_nobody_where_limits_paths_and_keys_change() {
     let traces = traces("--filter walk --filter frame.flow --filter migration --filter key_update --filter retirement");
     let clean = traces.iter().filter(|(_, trace)| trace.check().count(Verdict::Fail) == 0);
     let withheld = Vec::from_iter(clean.map(|(name, trace)| assert_nobody_is_accused(name, trace, 20)));
@@ -95,6 +116,16 @@ fn a_fault_that_depends_on_earlier_packets_stands_only_while_none_is_missing() {
         let verdict = cut.check().cases.into_iter().find(|case| case.id == format!("{rule}.client")).unwrap().verdict;
         assert_eq!(verdict, if rule.contains("limit") { Verdict::Skipped } else { Verdict::Fail }, "{rule}");
     }
+}
+
+#[test]
+fn a_retry_with_a_bad_tag_is_a_fault_only_if_the_client_dropped_it_too() {
+    let fault = ("protection.integrity.retry_tag".to_owned(), Side::Server, Verdict::Fail);
+    let mut damaged = Recorded::named("ngtcp2-haproxy");
+    *damaged.datagrams[1].payload.last_mut().unwrap() ^= 1;
+    assert!(!accusations(&damaged.check()).contains(&fault));
+    let (_, sent_so) = traces("--client --filter integrity.retry_tag").remove(0);
+    assert!(accusations(&sent_so.check()).contains(&fault));
 }
 
 #[test]

@@ -18,6 +18,8 @@ pub struct Doubt {
     /// The sender knew of no packet of its peer's in this space from this number on.
     horizon: Option<u64>,
     is_exact: bool,
+    /// It is a Retry, which only the capture may have damaged, and the client has not yet shown that it dropped it.
+    may_be_taken: bool,
     /// Which flights of the handshake had been seen before the packet.
     flights: [[bool; 2]; 2],
 }
@@ -34,7 +36,7 @@ pub enum Proof {
 impl Doubt {
     /// Whether no other packet can change what this one shows.
     pub fn is_beyond_question(&self, basis: &Basis) -> bool {
-        self.is_exact || basis.is_empty()
+        self.is_exact || basis.is_empty() && !self.may_be_taken
     }
 }
 
@@ -42,19 +44,21 @@ impl Observer {
     /// `packet` is one of the runs of [`Observer::packets`].
     pub fn doubt(&self, packet: &[Event]) -> Doubt {
         let (from, place) = (packet[0].from, self.place(packet));
-        let is_unanswered = |dcid| from == Side::Client && self.opening.server != Some(dcid);
-        let horizon = match place {
-            // A client that had heard the server would write to the server's own connection ID.
-            Some((0, _)) => {
-                let dcid = packet[0].fields[self.words.packet.dcid];
-                (is_unanswered(dcid) && self.opening.first.is_some_and(|(_, first)| first == dcid)).then_some(0)
-            }
-            _ => None,
-        };
+        let horizon = self.is_opening(packet).then_some(0);
         let (space, number) = place.map_or((0, None), |(space, number)| (space, Some(number)));
-        let mut doubt = Doubt { from, space, number, horizon, is_exact: self.is_exact, flights: self.flights };
+        let may_be_taken = packet[0].kind == self.words.retry.kind;
+        let mut doubt =
+            Doubt { from, space, number, horizon, is_exact: self.is_exact, may_be_taken, flights: self.flights };
         self.may_have_known(&mut doubt, packet);
         doubt
+    }
+
+    /// Whether it is an Initial of a client that has not heard the server, and so writes to the ID that it chose itself.
+    fn is_opening(&self, packet: &[Event]) -> bool {
+        let (first, opening) = (&packet[0], &self.opening);
+        let is_chosen = |dcid| opening.server != Some(dcid) && opening.first.is_some_and(|(_, chosen)| chosen == dcid);
+        (first.kind, first.from) == (self.words.initial_packet.kind, Side::Client)
+            && is_chosen(first.fields[self.words.packet.dcid])
     }
 
     fn place(&self, packet: &[Event]) -> Option<(usize, u64)> {
@@ -67,6 +71,8 @@ impl Observer {
     pub fn may_have_known(&self, doubt: &mut Doubt, packet: &[Event]) -> bool {
         let (words, is_peers) = (&self.words, packet[0].from != doubt.from);
         let Some((space, number)) = self.place(packet) else { return is_peers && doubt.horizon.is_none() };
+        let is_initial = (packet[0].kind, packet[0].from) == (words.initial_packet.kind, Side::Client);
+        doubt.may_be_taken &= !is_initial || packet[0].fields[words.initial_packet.token] != 0;
         if space != doubt.space {
             return is_peers && space < doubt.space;
         }
@@ -90,7 +96,7 @@ impl Observer {
             return Proof::Impossible;
         }
         let needs_retry = basis.contains(&(self.words.retry.kind, Side::Server));
-        let opening = pending_unless(!needs_retry || !self.opening.may_follow_retry);
+        let opening = pending_unless(!(needs_retry && self.opening.may_follow_retry || doubt.may_be_taken));
         let sides = Side::BOTH.into_iter().flat_map(|side| {
             let last =
                 basis.iter().filter(|(_, from)| *from == side).map(|(kind, _)| self.last_space(*kind, side)).max();

@@ -67,6 +67,7 @@ struct Opening {
     may_follow_retry: bool,
     /// The server's Source Connection ID, once it has sent an Initial.
     server: Option<u64>,
+    offers_address: bool,
 }
 
 #[derive(Default, Clone, Copy)]
@@ -188,8 +189,8 @@ impl Observer {
             _ => &[OTHER_FAMILY],
         };
         let free = names.iter().find(|name| self.paths.iter().all(|(_, used)| used != *name));
-        // A server's address that it has not offered says more about the network than about the server.
-        self.is_astray |= free.is_none() || names.len() == 1 && from == Side::Server;
+        // A path that the client did not choose, or to an address that was not offered, is the network's doing.
+        self.is_astray |= free.is_none() || from == Side::Server || names.len() == 1 && !self.opening.offers_address;
         let path = *free.unwrap_or(&names[0]);
         self.paths.extend((self.paths.len() < MAX_KNOWN).then_some((ends, path)));
         self.has_news = true;
@@ -243,6 +244,7 @@ impl Observer {
                 self.learn_id(from.other(), blobs.get(field(words.new_connection_id.cid)));
             }
             _ if kind == words.preferred_address.kind => {
+                self.opening.offers_address = true;
                 self.learn_id(from.other(), blobs.get(field(words.preferred_address.cid)));
             }
             _ if kind == words.original_destination_connection_id.kind && from == Side::Server => {
