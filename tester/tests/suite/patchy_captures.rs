@@ -38,13 +38,13 @@ fn disturb(clean: &Recorded, seed: u64) -> Recorded {
 }
 
 /// Returns how often a rule seemed broken, and was not held against anyone.
-fn assert_nobody_is_accused(name: &str, clean: &Recorded, seeds: u64) -> usize {
+fn assert_nobody_is_accused(name: &str, clean: &Recorded, sides: &[Side], seeds: u64) -> usize {
     // A fault that the clean capture leaves unproved may be proved by a part of it.
     let known = clean.check().cases.into_iter().filter(|case| case.verdict != Verdict::Pass);
     let known = Vec::from_iter(known.map(|case| case.id));
     let count = |seed| {
         let results = disturb(clean, seed).check();
-        let new = results.findings.iter().find(|found| !known.contains(&found.cases[0]));
+        let new = results.findings.iter().find(|found| sides.contains(&found.side) && !known.contains(&found.cases[0]));
         assert!(new.is_none(), "{name}, seed {seed}: {new:#?}");
         assert!(results.notes.iter().all(|note| !note.contains("model")), "{name}, seed {seed}: {:?}", results.notes);
         results.count(Verdict::Skipped)
@@ -68,7 +68,7 @@ fn dropping_repeating_and_reordering_the_packets_of_real_stacks_accuses_nobody()
     for name in recorded::names() {
         let clean = Recorded::named(&name);
         assert_eq!(clean.check().count(Verdict::Fail), 0, "{name}");
-        withheld += assert_nobody_is_accused(&name, &clean, 300);
+        withheld += assert_nobody_is_accused(&name, &clean, &Side::BOTH, 300);
     }
     assert!(withheld > 1000, "only {withheld} breaches were feigned");
 }
@@ -97,7 +97,9 @@ fn damage_anywhere_in_the_file_accuses_nobody() {
 fn disturbing_the_packets_accuses_nobody_where_limits_paths_and_keys_change() {
     let traces = traces("--filter walk --filter frame.flow --filter migration --filter key_update --filter retirement");
     let clean = traces.iter().filter(|(_, trace)| trace.check().count(Verdict::Fail) == 0);
-    let withheld = Vec::from_iter(clean.map(|(name, trace)| assert_nobody_is_accused(name, trace, 20)));
+    // margay itself acts on packets that it pretends to have lost, which no real client does.
+    let withheld =
+        Vec::from_iter(clean.map(|(name, trace)| assert_nobody_is_accused(name, trace, &[Side::Server], 20)));
     assert!(withheld.len() > 20 && withheld.iter().sum::<usize>() > 500, "{withheld:?}");
 }
 

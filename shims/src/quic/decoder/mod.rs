@@ -106,7 +106,7 @@ struct Setting {
     time: Duration,
     /// The Destination Connection ID of the datagram's first packet, if this is not that packet.
     first_dcid: Option<Vec<u8>>,
-    /// Whether the packet may in truth begin another datagram.
+    /// Whether the packet may have nothing to do with those before it, as when it begins another datagram.
     may_stand_alone: bool,
 }
 
@@ -170,7 +170,10 @@ impl Decoder {
             self.packet(&rest[..end], header, &setting, io);
             setting.first_dcid.get_or_insert_with(|| dcid.to_vec());
             rest = &rest[end..];
-            // It is then given a size that is neither too small nor too large for any rule.
+            // The header of a packet that does not open may have been damaged in the capture.
+            let is_damaged = io.events.last().is_some_and(|last| last.kind == self.words.damaged_packet.kind);
+            setting.may_stand_alone |= self.meets_batches && is_damaged;
+            // One that may begin a datagram is given a size that is neither too small nor too large for any rule.
             if self.meets_batches && datagram.len() - rest.len() >= FULL_SIZE {
                 (setting.may_stand_alone, setting.datagram_size) = (true, FULL_SIZE as u64);
             }
