@@ -60,6 +60,10 @@ impl<'a> Record<'a> {
         };
         let (mut payload, length) =
             (Cow::from(udp.payload()), usize::from(udp.length()).saturating_sub(UdpHeader::LEN));
+        // A length that is less than IP's is more likely damage than a datagram with something behind it.
+        if packet.ip_payload().is_some_and(|ip| ip.payload.len() > udp.slice().len()) {
+            return Err(Unread::NotUdp);
+        }
         let is_truncated = payload.len() < length;
         if is_truncated {
             payload.to_mut().resize(length, 0);
