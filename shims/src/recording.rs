@@ -2,7 +2,7 @@
 
 use std::io::{self, Read, Seek, Write};
 use std::net::{IpAddr, SocketAddr};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use etherparse::{IpEcn, IpHeaders, IpNumber, Ipv4Header, Ipv6Header, PacketBuilder};
 use pcap_file::pcapng::PcapNgWriter;
@@ -41,27 +41,51 @@ pub struct Recording {
     entries: Vec<Entry>,
     /// How many connections came before the one that is being recorded. Each is an interface of the file.
     connection: u32,
+    /// Each source and destination that has been seen.
+    flows: Vec<[SocketAddr; 2]>,
     /// One after the other. `None` once one could not be stored, since a recording with holes would mislead.
     payloads: Option<SpooledTempFile>,
 }
 
+/// Kept small, since a long walk has thousands.
 struct Entry {
+    /// Since the Unix epoch.
+    microseconds: u64,
     connection: u32,
-    passage: Passage,
+    flow: u32,
+    size: u16,
     ecn: u8,
-    size: usize,
 }
 
 impl Default for Recording {
     fn default() -> Recording {
-        Recording { entries: Vec::new(), connection: 0, payloads: Some(SpooledTempFile::new(IN_MEMORY)) }
+        Recording {
+            entries: Vec::new(),
+            connection: 0,
+            flows: Vec::new(),
+            payloads: Some(SpooledTempFile::new(IN_MEMORY)),
+        }
     }
 }
 
 impl Recording {
-    pub fn push(&mut self, passage: Passage, Datagram { bytes, route }: &Datagram) {
-        self.entries.push(Entry { connection: self.connection, passage, ecn: route.ecn, size: bytes.len() });
+    /// Returns the datagram's position.
+    pub fn push(&mut self, passage: Passage, Datagram { bytes, route }: &Datagram) -> usize {
+        let ends = [passage.source, passage.destination];
+        let flow = self.flows.iter().rposition(|known| *known == ends).unwrap_or_else(|| {
+            self.flows.push(ends);
+            self.flows.len() - 1
+        });
+        let microseconds = passage.time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_micros() as u64;
+        self.entries.push(Entry {
+            microseconds,
+            connection: self.connection,
+            flow: flow as u32,
+            size: bytes.len() as u16,
+            ecn: route.ecn,
+        });
         self.payloads.take_if(|payloads| payloads.write_all(bytes).is_err());
+        self.entries.len() - 1
     }
 
     /// What follows belongs to the next connection between the same two programs.
@@ -96,15 +120,15 @@ impl Recording {
         }
         payloads.rewind()?;
         for (position, entry) in self.entries.iter().enumerate() {
-            let mut payload = vec![0; entry.size];
+            let mut payload = vec![0; entry.size.into()];
             payloads.read_exact(&mut payload)?;
-            let packet = entry.ip_packet(&payload)?;
+            let packet = ip_packet(self.flows[entry.flow as usize], entry.ecn, &payload)?;
             let comment = comment.filter(|(at, _)| *at == position).map(|(_, text)| CommonOption::Comment(text.into()));
             let id = (position as u64).to_le_bytes();
             let options = [CommonOption::Unknown(UnknownOption::new(PACKET_ID, &id))].into_iter().chain(comment);
             let block = EnhancedPacketBlock {
                 interface_id: entry.connection,
-                timestamp: entry.passage.time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default(),
+                timestamp: Duration::from_micros(entry.microseconds),
                 original_len: packet.len() as u32,
                 data: packet.into(),
                 options: options.map(EnhancedPacketOption::Common).collect(),
@@ -115,27 +139,23 @@ impl Recording {
     }
 }
 
-impl Entry {
-    fn ip_packet(&self, payload: &[u8]) -> io::Result<Vec<u8>> {
-        let Passage { source, destination, .. } = self.passage;
-        // A socket for both families spells an IPv4 address as an IPv6 one.
-        let headers = match (source.ip().to_canonical(), destination.ip().to_canonical()) {
-            (IpAddr::V4(from), IpAddr::V4(to)) => {
-                let header = Ipv4Header::new(0, HOP_LIMIT, IpNumber::UDP, from.octets(), to.octets());
-                let ecn = IpEcn::try_new(self.ecn).map_err(io::Error::other)?;
-                IpHeaders::Ipv4(Ipv4Header { ecn, ..header.map_err(io::Error::other)? }, Default::default())
-            }
-            (IpAddr::V6(from), IpAddr::V6(to)) => {
-                let (source, destination, traffic_class) = (from.octets(), to.octets(), self.ecn);
-                let header =
-                    Ipv6Header { source, destination, traffic_class, hop_limit: HOP_LIMIT, ..Default::default() };
-                IpHeaders::Ipv6(header, Default::default())
-            }
-            _ => return Err(io::Error::other(format!("{source} and {destination} are of different families"))),
-        };
-        let mut packet = Vec::new();
-        let builder = PacketBuilder::ip(headers).udp(source.port(), destination.port());
-        builder.write(&mut packet, payload).map_err(io::Error::other)?;
-        Ok(packet)
-    }
+fn ip_packet([source, destination]: [SocketAddr; 2], ecn: u8, payload: &[u8]) -> io::Result<Vec<u8>> {
+    // A socket for both families spells an IPv4 address as an IPv6 one.
+    let headers = match (source.ip().to_canonical(), destination.ip().to_canonical()) {
+        (IpAddr::V4(from), IpAddr::V4(to)) => {
+            let header = Ipv4Header::new(0, HOP_LIMIT, IpNumber::UDP, from.octets(), to.octets());
+            let ecn = IpEcn::try_new(ecn).map_err(io::Error::other)?;
+            IpHeaders::Ipv4(Ipv4Header { ecn, ..header.map_err(io::Error::other)? }, Default::default())
+        }
+        (IpAddr::V6(from), IpAddr::V6(to)) => {
+            let (source, destination, traffic_class) = (from.octets(), to.octets(), ecn);
+            let header = Ipv6Header { source, destination, traffic_class, hop_limit: HOP_LIMIT, ..Default::default() };
+            IpHeaders::Ipv6(header, Default::default())
+        }
+        _ => return Err(io::Error::other(format!("{source} and {destination} are of different families"))),
+    };
+    let mut packet = Vec::new();
+    let builder = PacketBuilder::ip(headers).udp(source.port(), destination.port());
+    builder.write(&mut packet, payload).map_err(io::Error::other)?;
+    Ok(packet)
 }

@@ -48,7 +48,7 @@ impl<'c> Dossier<'c> {
         let comment = mark.and_then(|(at, text)| Some((record.datagram_of(at, &*shim)?, text)));
         let pcapng = tape.recording.borrow_mut().pcapng(Some(&self.context.model.protocol), &record.key_log, comment);
         let pcapng = pcapng.map_err(|error| self.notes.push(format!("There is no capture of {name}: {error}."))).ok();
-        let (events, reconnections) = (trace.events(), &tape.reconnections[..]);
+        let (events, reconnections) = (trace.events(), &trace.reconnections[..]);
         let qlog = shim.qlog(&Story { title: name, began: *began, events, blobs, reconnections, mark });
         Evidence { pcapng: self.attach(name, "pcapng", pcapng), qlog: self.attach(name, "qlog", qlog), log }
     }

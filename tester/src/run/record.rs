@@ -28,13 +28,13 @@ pub(super) struct Record {
 #[derive(Default)]
 pub(super) struct Tape {
     pub recording: RefCell<Recording>,
-    /// One for each datagram.
+    /// One for each datagram, until the trace is full.
     pub cues: Vec<Cue>,
-    /// The positions in the trace at which a further connection starts.
-    pub reconnections: Vec<usize>,
 }
 
 pub(super) struct Cue {
+    /// In the recording.
+    pub position: usize,
     pub from: Side,
     pub time: Duration,
     pub size: usize,
@@ -55,14 +55,16 @@ impl Record {
     /// The position of the datagram that holds the packet which is at this position in the trace.
     pub fn datagram_of(&self, at: usize, shim: &dyn Shim) -> Option<usize> {
         let ((reported, packet), cues) = (&self.trace.events()[at], &self.tape.cues);
-        match shim.detour(packet, *reported) {
-            None => cues.iter().position(|cue| cue.events.contains(&at)),
+        let cue = match shim.detour(packet, *reported) {
+            // A full trace gives a position to one landmark after another.
+            None => cues.iter().rfind(|cue| cue.events.contains(&at)),
             Some(Detour::CameAt(time)) => {
-                cues.iter().position(|cue| cue.from == packet.from && cue.time.as_micros() == time.as_micros())
+                cues.iter().find(|cue| cue.from == packet.from && cue.time.as_micros() == time.as_micros())
             }
-            Some(Detour::HeldBack { datagram_size }) => cues.iter().position(|cue| {
+            Some(Detour::HeldBack { datagram_size }) => cues.iter().find(|cue| {
                 cue.events.start > at && cue.events.is_empty() && (cue.from, cue.size) == (packet.from, datagram_size)
             }),
-        }
+        };
+        Some(cue?.position)
     }
 }

@@ -262,7 +262,7 @@ impl<'c> Session<'c> {
         self.flush().await?;
         self.detour.drain(&*self.shim).await?;
         self.shim.start_over();
-        self.tape.reconnections.push(self.trace.len());
+        self.trace.reconnect();
         self.monitor.reconnect()?;
         self.tape.recording.get_mut().reconnect();
         self.rest();
@@ -328,8 +328,10 @@ impl<'c> Session<'c> {
             return Ok(());
         }
         let (first, judged) = (self.trace.len(), self.judge(now));
-        self.tape.recording.get_mut().push(passage, datagram);
-        self.tape.cues.push(Cue { from, time: now, size: datagram.bytes.len(), events: first..self.trace.len() });
+        let (position, events) = (self.tape.recording.get_mut().push(passage, datagram), first..self.trace.len());
+        if !events.is_empty() || !self.trace.is_full() {
+            self.tape.cues.push(Cue { position, from, time: now, size: datagram.bytes.len(), events });
+        }
         judged
     }
 

@@ -8,7 +8,7 @@ use margay_shims::{Phrase, Shim};
 
 use crate::results::TraceLine;
 
-/// Past this many events, only notable datagrams and landmarks are kept.
+/// Past this many events, only notable datagrams and the latest landmark are kept.
 const MAX_EVENTS: usize = 5_000;
 /// How many packets are shown: of the scenario's own before the mark, of any just before it, and after it.
 const LANDMARKS: usize = 4;
@@ -24,6 +24,10 @@ pub(crate) struct Trace {
     landmarks: Vec<usize>,
     /// Those at which the peer's reply to the stimulus grew.
     replies: Vec<usize>,
+    /// And those at which a further connection starts.
+    pub reconnections: Vec<usize>,
+    /// The position from which the events are kept only until the next landmark.
+    provisional: Option<usize>,
 }
 
 /// The event that an excerpt is about.
@@ -66,12 +70,18 @@ impl Trace {
         self.events.len()
     }
 
+    pub fn is_full(&self) -> bool {
+        self.events.len() >= MAX_EVENTS
+    }
+
     pub fn events(&self) -> &[(Duration, Event)] {
         &self.events
     }
 
     pub fn record(&mut self, now: Duration, events: impl Iterator<Item = Event>, notable: bool) {
-        if notable || self.events.len() < MAX_EVENTS || self.last_landmark() == self.events.len() {
+        let stays = notable || !self.is_full();
+        if stays || self.last_landmark() == self.events.len() {
+            self.provisional = (!stays).then_some(self.events.len());
             self.events.extend(events.map(|event| (now, event)));
         }
     }
@@ -83,12 +93,19 @@ impl Trace {
 
     /// Notes that the next packet is one that the scenario asked for.
     pub fn landmark(&mut self) {
+        self.events.truncate(self.provisional.take().unwrap_or(usize::MAX));
         self.landmarks.push(self.events.len());
     }
 
     /// Notes that the next packet holds part of the reply to the stimulus.
     pub fn reply(&mut self) {
         self.replies.push(self.events.len());
+    }
+
+    /// Notes that the next packet is of a further connection.
+    pub fn reconnect(&mut self) {
+        self.provisional = None;
+        self.reconnections.push(self.events.len());
     }
 
     pub fn last_landmark(&self) -> usize {

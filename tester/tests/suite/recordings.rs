@@ -97,6 +97,24 @@ fn the_comment_is_on_a_packet_that_was_held_back_and_not_on_the_one_that_overtoo
 
 #[test]
 #[ignore = "needs tshark"]
+fn the_last_step_is_marked_even_on_a_connection_that_is_too_long_to_trace() {
+    let address = fake::start(|turn| {
+        if turn.is("data_blocked") {
+            turn.close(fake::PROTOCOL_VIOLATION);
+        }
+    });
+    let workspace = Workspace::new();
+    let steps = "handshake; while numbers.next[me, one_rtt] < 1500 { send ping; settle; } send data_blocked;";
+    workspace.write("own.vsm", &format!("scenario own.long {{ {steps} }}"));
+    let outcome = workspace.run(&format!("replay own.vsm {address}"));
+    let finding = outcome.results().findings.iter().find(|finding| finding.rule == "own.long").unwrap();
+    let rows = tshark(&workspace, &finding.evidence, ["frame.comment", "quic.frame_type"]);
+    let [_, frames] = rows.iter().find(|[comment, _]| !comment.is_empty()).unwrap();
+    assert!(rows.len() > 1500 && frames.split(',').any(|frame| frame == "20"), "{frames}");
+}
+
+#[test]
+#[ignore = "needs tshark"]
 fn a_clients_connection_and_a_plain_protocols_are_recorded_too() {
     let workspace = Workspace::new();
     let outcome = workspace.run("test --client --filter handshake.probe --keep-traces");
