@@ -89,8 +89,8 @@ impl Observer {
 
     /// Whether the capture lacks none of these events that came before the doubted packet.
     pub fn proof(&self, doubt: &Doubt, basis: &Basis) -> Proof {
-        if doubt.is_beyond_question(basis) {
-            return Proof::Whole;
+        if doubt.is_exact || basis.is_empty() {
+            return pending_unless(doubt.is_beyond_question(basis));
         }
         if self.is_astray || doubt.number.is_none() && doubt.from == Side::Client {
             return Proof::Impossible;

@@ -239,7 +239,11 @@ impl Observer {
             _ if kind == words.handshake_packet.kind => {
                 self.is_astray |= !self.is_id(from, blobs.get(field(words.packet.dcid)));
             }
-            _ if kind == words.retry.kind => self.learn_id(from.other(), blobs.get(field(words.retry.scid))),
+            _ if kind == words.retry.kind => {
+                // The client may have had it undamaged.
+                self.is_astray |= field(words.retry.tag_valid) == 0;
+                self.learn_id(from.other(), blobs.get(field(words.retry.scid)));
+            }
             _ if kind == words.new_connection_id.kind => {
                 self.learn_id(from.other(), blobs.get(field(words.new_connection_id.cid)));
             }
