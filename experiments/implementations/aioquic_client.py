@@ -4,6 +4,7 @@ The folder keeps a session ticket and an address validation token for the next r
 """
 
 import asyncio
+import os
 import pickle
 import sys
 from functools import cached_property
@@ -83,13 +84,14 @@ def keep(path: Path, content: bytes) -> None:
 async def main(host: str, port: str, ca: str, folder: str) -> str | None:
     PageClient.authority = f"{host}:{port}"
     ticket_file, token_file = Path(folder) / "ticket", Path(folder) / "token"
-    saved = take(ticket_file)
+    saved, key_log = take(ticket_file), os.environ.get("SSLKEYLOGFILE")
     configuration = QuicConfiguration(
         alpn_protocols=["h3", "hq-interop"],
         cafile=ca,
         max_datagram_frame_size=1000,
         session_ticket=pickle.loads(saved) if saved else None,
         token=take(token_file),
+        secrets_log_file=Path(key_log).open("a") if key_log else None,
     )
     async with connect(
         host,

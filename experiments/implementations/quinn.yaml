@@ -1,7 +1,14 @@
 description: quinn with the h3 crate, embedded in margay (h3 and hq-interop)
 server:
   variants: [plain, retry]
-  command: ["{{margay}}", embedded, quinn, "{{host}}:{{port}}", "{% if variant == 'retry' %}--retry{% endif %}"]
+  command:
+    - "{{margay}}"
+    - embedded
+    - quinn
+    - "{{host}}:{{port}}"
+    - "--cert={{cert}}"
+    - "--key={{key}}"
+    - "{% if variant == 'retry' %}--retry{% endif %}"
   # The h3 crate panics on some requests, and a backtrace would hold up all the others.
   environment: {RUST_BACKTRACE: "0"}
 client:

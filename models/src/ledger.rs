@@ -58,6 +58,11 @@ pub fn counterparts(protocol: &str, name: &str) -> Option<Result<(Side, Vec<&'st
     Some(peer.map(|peer| (peer, row[2].split(' ').collect())).ok_or(row[2]))
 }
 
+/// Every name that [`counterparts`] knows.
+pub fn counterpart_names(protocol: &str) -> impl Iterator<Item = &'static str> + use<> {
+    table(protocol, "counterparts").flat_map(|row| row[0].split(' '))
+}
+
 /// What is known without a model: each is unobservable or open.
 ///
 /// In the order of the RFCs. Empty for a protocol that has no list of requirements.

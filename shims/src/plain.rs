@@ -169,6 +169,11 @@ impl Shim for Endpoint {
         Ok(())
     }
 
+    /// Nothing in a datagram tells connections apart, so a listener gets one.
+    fn opening(&self, _: &Datagram) -> Option<Vec<u8>> {
+        Some(Vec::new())
+    }
+
     fn start_over(&mut self) {
         *self = Endpoint::new(self.format.clone(), self.side);
     }

@@ -8,6 +8,7 @@ pub mod check;
 pub mod compare;
 pub mod embedded;
 pub mod expect;
+pub mod experiment;
 pub mod implementation;
 pub mod protocol;
 pub mod report;

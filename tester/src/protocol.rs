@@ -75,13 +75,21 @@ pub fn dialer(model: &Arc<Model>, greeting: &Greeting) -> Result<Dialer, Protoco
 
 /// Reads a certificate chain and its key, both in PEM.
 pub fn read_identity(certificate: &Path, key: &Path) -> Result<quic::Identity, ProtocolError> {
-    let unusable = |path: &Path, error: &dyn std::error::Error| {
-        ProtocolError::Identity(path.display().to_string(), error.to_string())
-    };
+    let (chain, key) = read_pem(certificate, key)?;
+    quic::Identity::new(chain, key).map_err(|error| unusable(certificate, &error))
+}
+
+pub(crate) fn read_pem(
+    certificate: &Path,
+    key: &Path,
+) -> Result<(Vec<CertificateDer<'static>>, PrivateKeyDer<'static>), ProtocolError> {
     let chain = CertificateDer::pem_file_iter(certificate).and_then(Iterator::collect);
     let chain = chain.map_err(|error| unusable(certificate, &error))?;
-    let key = PrivateKeyDer::from_pem_file(key).map_err(|error| unusable(key, &error))?;
-    quic::Identity::new(chain, key).map_err(|error| unusable(certificate, &error))
+    Ok((chain, PrivateKeyDer::from_pem_file(key).map_err(|error| unusable(key, &error))?))
+}
+
+fn unusable(path: &Path, error: &dyn std::error::Error) -> ProtocolError {
+    ProtocolError::Identity(path.display().to_string(), error.to_string())
 }
 
 /// Checks that the model declares what its shim needs.

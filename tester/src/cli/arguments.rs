@@ -7,7 +7,9 @@ use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand};
 use margay::embedded::ping_pong::Variant;
+use margay::implementation::Implementation;
 use margay_models::Side;
+use margay_shims::impaired::Impairment;
 
 use super::compare::Compare;
 use super::output::Output;
@@ -34,6 +36,9 @@ pub enum Command {
     /// Run the scenarios in a file, such as a saved counterexample
     #[command(after_help = EXIT_STATUS)]
     Replay(Replay),
+    /// Run the tests of an experiment file
+    #[command(after_help = EXIT_STATUS)]
+    Run(super::experiment::Experiment),
     /// Put runs side by side, or show what changed between two
     Report(Compare),
     /// Judge both sides of the QUIC connections in a capture
@@ -82,7 +87,7 @@ pub struct Replay {
     pub run: Run,
 }
 
-#[derive(Args)]
+#[derive(Args, Default)]
 pub struct Run {
     /// HOST:PORT or https://URL [default: the embedded quinn server]
     pub target: Option<String>,
@@ -135,6 +140,17 @@ pub struct Run {
     pub output: Output,
     #[command(flatten)]
     pub model: Models,
+    #[arg(skip)]
+    pub adjustments: Adjustments,
+}
+
+/// What only an experiment can set.
+#[derive(Clone, Default)]
+pub struct Adjustments {
+    /// In place of that of `--iut`.
+    pub implementation: Option<Implementation>,
+    pub impairment: Impairment,
+    pub leeway: Duration,
 }
 
 impl Run {
@@ -155,7 +171,7 @@ pub struct Filter {
     pub patterns: Vec<String>,
 }
 
-#[derive(Args)]
+#[derive(Args, Default)]
 pub struct Models {
     /// A .vsm file, or a folder of them, to add to the built-in model; may be repeated
     #[arg(long = "model", value_name = "PATH")]
@@ -250,6 +266,12 @@ pub enum Embedded {
         /// Answer each new client with a Retry
         #[arg(long)]
         retry: bool,
+        /// A certificate chain in PEM, in place of the self-signed one
+        #[arg(long, value_name = "FILE", requires = "key")]
+        cert: Option<PathBuf>,
+        /// The certificate's private key, in PEM
+        #[arg(long, value_name = "FILE", requires = "cert")]
+        key: Option<PathBuf>,
     },
     /// quinn, fetching a page over h3, and then again with 0-RTT
     QuinnClient {

@@ -1,7 +1,7 @@
 //! `margay report`.
 
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::Args;
 use margay::compare::{Comparison, Run, View};
@@ -32,6 +32,11 @@ pub struct Compare {
     verbose: bool,
 }
 
+pub fn save(view: &View, folder: &Path) -> Result<(), Failure> {
+    let (markdown, page) = (view.markdown(), view.page());
+    Ok(Folder::open(folder, "comparison")?.replace(&[(MARKDOWN, markdown.as_bytes()), (PAGE, page.as_bytes())])?)
+}
+
 pub fn run(arguments: &Compare) -> Result<u8, Failure> {
     let runs = arguments.runs.iter().map(|path| Run::read(path)).collect::<Result<Vec<_>, _>>()?;
     let comparison = Comparison::of(&runs);
@@ -40,8 +45,7 @@ pub fn run(arguments: &Compare) -> Result<u8, Failure> {
         _ => View::matrix(&comparison, arguments.verbose),
     };
     if let Some(folder) = &arguments.out {
-        let (markdown, page) = (view.markdown(), view.page());
-        Folder::open(folder, "comparison")?.replace(&[(MARKDOWN, markdown.as_bytes()), (PAGE, page.as_bytes())])?;
+        save(&view, folder)?;
     }
     let mut out = io::BufWriter::new(anstream::stdout().lock());
     let printed = match (arguments.json, &arguments.out) {

@@ -11,8 +11,9 @@ use super::{Failure, block_on};
 pub fn run(program: &Embedded) -> Result<u8, Failure> {
     let stopped = |error: io::Error| Failure::Untested(format!("ping_pong stopped: {error}"));
     match program {
-        Embedded::Quinn { address, retry } => block_on(async {
-            let server = listening(*address, quinn::Server::bind, quinn::Server::address)?;
+        Embedded::Quinn { address, retry, cert, key } => block_on(async {
+            let bind = |address| quinn::Server::bind(address, cert.as_deref().zip(key.as_deref()));
+            let server = listening(*address, bind, quinn::Server::address)?;
             server.serve(*retry).await;
             Ok(0)
         }),

@@ -4,6 +4,7 @@ use std::io::{self, Write};
 
 use margay::compare::ReadError;
 use margay::expect::ExpectError;
+use margay::experiment::Mistake;
 use margay::implementation::ImplementationError;
 use margay::protocol::ProtocolError;
 use margay::report::{OutputError, printable};
@@ -34,7 +35,7 @@ macro_rules! usage_from {
     )*};
 }
 
-usage_from!(ImplementationError, ProtocolError, TargetError, OutputError, ExpectError, ReadError);
+usage_from!(ImplementationError, ProtocolError, TargetError, OutputError, ExpectError, ReadError, Mistake);
 
 impl From<Diagnostic> for Failure {
     fn from(diagnostic: Diagnostic) -> Failure {

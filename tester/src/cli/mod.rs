@@ -5,6 +5,7 @@ mod browse;
 mod check;
 mod compare;
 mod embedded;
+mod experiment;
 mod failure;
 mod filter;
 mod model;
@@ -26,6 +27,7 @@ pub fn main() -> ExitCode {
         Command::Test(arguments) => test::test(&arguments),
         Command::Explore(arguments) => test::explore(&arguments),
         Command::Replay(arguments) => test::replay(&arguments),
+        Command::Run(arguments) => experiment::run(&arguments),
         Command::Report(arguments) => compare::run(&arguments),
         Command::Check(arguments) => check::check(&arguments),
         Command::List(arguments) => browse::list(&arguments),

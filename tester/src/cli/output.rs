@@ -13,7 +13,7 @@ use margay_models::Model;
 
 use super::failure::{Failure, unless_closed};
 
-#[derive(Args)]
+#[derive(Args, Default)]
 pub struct Output {
     /// Exit with 1 on warnings too
     #[arg(long)]
@@ -33,12 +33,19 @@ pub struct Output {
     /// List every case with its verdict and reason, and show known findings too
     #[arg(short, long)]
     pub verbose: bool,
+    /// Print nothing.
+    #[arg(skip)]
+    quiet: bool,
     /// Read before the run.
     #[arg(skip)]
     expected: OnceCell<(ExpectFile, Names)>,
 }
 
 impl Output {
+    pub fn to(out: PathBuf, strict: bool, quiet: bool) -> Output {
+        Output { out, strict, quiet, ..Output::default() }
+    }
+
     /// Comes before the work, so that it does not end with nowhere to put its results.
     pub fn prepare(&self, model: &Model) -> Result<(), Failure> {
         // The folder comes first, so that the last run's verdicts are not published for one that stops here.
@@ -89,7 +96,7 @@ impl Output {
         let mut out = io::BufWriter::new(anstream::stdout().lock());
         if self.json {
             out.write_all(results.to_json().as_bytes())?;
-        } else {
+        } else if !self.quiet {
             Terminal { results, setting, verbose: self.verbose }.write(&mut out)?;
             if saved && results.error.is_none() {
                 writeln!(out, "report: {}", printable(&self.out.join(report::PAGE).to_string_lossy()))?;

@@ -9,7 +9,7 @@ use margay::protocol::{self, Greeting};
 use margay::report::Folder;
 use margay::run::{Clients, Options, Peer};
 use margay::target::{Target, is_nearby};
-use margay_models::{Model, Side};
+use margay_models::{DEFAULT_PROTOCOL, Model, Side};
 use margay_shims::listener::Listener;
 
 use super::Failure;
@@ -47,7 +47,8 @@ impl Setup {
             jobs,
             rate,
             direct,
-            impairment: Default::default(),
+            impairment: arguments.adjustments.impairment,
+            leeway: arguments.adjustments.leeway,
             shrink: true,
             keeps_traces,
             downloads: false,
@@ -56,6 +57,9 @@ impl Setup {
         let mut setup = Setup { peer: Peer::At(Vec::new()), greeting, implementation: None, address: None, options };
         match (&arguments.target, arguments.listen) {
             (Some(target), _) => setup.aim_at(arguments, Target::parse(target, arguments.resolve)?),
+            (_, Some(_)) if model.protocol != DEFAULT_PROTOCOL => {
+                return Err(Failure::Usage("--listen is for QUIC only; give --iut, or a command after --".into()));
+            }
             (_, Some(address)) => setup.listen(arguments, address)?,
             _ => setup.start(implementation(arguments, model)?)?,
         }
@@ -84,7 +88,7 @@ impl Setup {
             return Ok(());
         }
         let authority = authority(&self.greeting.server_name)?;
-        let launcher = Launcher::new(implementation, &authority, &self.greeting.path)?;
+        let launcher = Launcher::new(implementation, &authority.trust, &self.greeting.path)?;
         self.greeting.identity.get_or_insert(authority.identity);
         self.greeting.discredited = if launcher.verifies() { authority.discredited } else { Vec::new() };
         self.options.jobs = launcher.jobs();
@@ -102,8 +106,12 @@ impl Setup {
                 authority(&arguments.sni.clone().unwrap_or(address.ip().to_string()))?,
                 arguments.output.out.join("ca.pem"),
             );
-            Folder::open(&arguments.output.out, "authority")?.replace(&[("ca.pem", authority.pem.as_bytes())])?;
-            say(format!("The client has to trust {}, or the key whose SHA-256 is {}", file.display(), authority.pin));
+            Folder::open(&arguments.output.out, "authority")?.replace(&[("ca.pem", authority.trust.pem.as_bytes())])?;
+            say(format!(
+                "The client has to trust {}, or the key whose SHA-256 is {}",
+                file.display(),
+                authority.trust.pin
+            ));
             self.greeting.identity = Some(authority.identity);
         }
         let announce = move |case: &str| say(format!("connect to {address} for {case}"));
@@ -119,6 +127,9 @@ fn authority(host: &str) -> Result<Authority, Failure> {
 }
 
 fn implementation(arguments: &Run, model: &Model) -> Result<Implementation, Failure> {
+    if let Some(adjusted) = &arguments.adjustments.implementation {
+        return Ok(adjusted.clone());
+    }
     if !arguments.command.is_empty() {
         return Ok(Implementation::of_command(&arguments.command, &model.protocol));
     }

@@ -1,6 +1,5 @@
 //! `margay test`, `explore` and `replay`.
 
-use std::io;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
@@ -19,10 +18,10 @@ use super::block_on;
 use super::failure::Failure;
 use super::peer::Setup;
 
-const DEFAULT_ALPN: [&str; 2] = ["h3", "hq-interop"];
+pub const DEFAULT_ALPN: [&str; 2] = ["h3", "hq-interop"];
 
 #[derive(Clone, Copy, PartialEq)]
-enum Job {
+pub enum Job {
     Test { is_whole: bool },
     Explore(Duration),
     Replay,
@@ -84,12 +83,21 @@ fn load(arguments: &Run, sources: Vec<Source>) -> Result<Arc<Model>, Failure> {
 }
 
 async fn run(arguments: &Run, model: Arc<Model>, cases: &[Scenario], job: Job) -> Result<Results, Failure> {
+    run_until(arguments, model, cases, job, interruption()?).await
+}
+
+pub async fn run_until(
+    arguments: &Run,
+    model: Arc<Model>,
+    cases: &[Scenario],
+    job: Job,
+    interrupted: impl Future<Output = ()>,
+) -> Result<Results, Failure> {
     protocol::check_fit(&model)?;
     let peer = arguments.tester().other();
     let no_probe =
         || Failure::Usage(format!("the model has no scenario named `probe`, to show whether the {peer} is there"));
     let probe = probe_of(&model, arguments.tester()).ok_or_else(no_probe)?;
-    let interrupted = interruption().map_err(|error| Failure::Untested(format!("cannot catch signals: {error}")))?;
     arguments.output.prepare(&model)?;
     let Setup { mut peer, greeting, implementation, address, options } = Setup::new(arguments, &model)?;
     let explore_for = if let Job::Explore(time) = job { Some(time) } else { None };
@@ -130,8 +138,9 @@ fn progress_bar(job: Job, cases: usize) -> ProgressBar {
 }
 
 /// Starts to catch the signals at once, and ends when one comes.
-fn interruption() -> io::Result<impl Future<Output = ()>> {
-    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+pub fn interruption() -> Result<impl Future<Output = ()>, Failure> {
+    let catch = |kind| signal(kind).map_err(|error| Failure::Untested(format!("cannot catch signals: {error}")));
+    let (mut interrupt, mut terminate) = (catch(SignalKind::interrupt())?, catch(SignalKind::terminate())?);
     Ok(async move {
         tokio::select! {
             _ = interrupt.recv() => {}
@@ -141,6 +150,11 @@ fn interruption() -> io::Result<impl Future<Output = ()>> {
 }
 
 fn conclude(arguments: &Run, model: &Model, results: Results) -> Result<u8, Failure> {
+    arguments.output.conclude(model, advised(arguments, results), &|file| replay_command(arguments, file))
+}
+
+/// With a next step added to the error of a refused handshake.
+pub fn advised(arguments: &Run, results: Results) -> Results {
     let side = results.side;
     let advised = |error: String| match side {
         // Servers name the cause in many ways, so any refusal shows what was offered.
@@ -155,12 +169,11 @@ fn conclude(arguments: &Run, model: &Model, results: Results) -> Result<u8, Fail
         }
         _ => error,
     };
-    let results = Results { error: results.error.map(advised), ..results };
-    arguments.output.conclude(model, results, &|file| replay_command(arguments, file))
+    Results { error: results.error.map(advised), ..results }
 }
 
 /// The command that replays a file against the same peer, ready for a shell.
-fn replay_command(arguments: &Run, file: &Path) -> String {
+pub fn replay_command(arguments: &Run, file: &Path) -> String {
     let text = |path: &Path| path.display().to_string();
     let mut words = vec!["margay".into(), "replay".into(), text(file)];
     words.extend(arguments.target.clone());
@@ -181,5 +194,11 @@ fn replay_command(arguments: &Run, file: &Path) -> String {
         options.into_iter().chain(models).filter_map(|(option, value)| Some([option.into(), value?])).flatten(),
     );
     words.extend((!arguments.command.is_empty()).then(|| "--".into()).into_iter().chain(arguments.command.clone()));
-    shlex::try_join(words.iter().map(String::as_str)).unwrap_or_else(|_| words.join(" "))
+    shell_line(&words)
+}
+
+/// For a person to read or to paste. Nothing that margay runs goes through this.
+pub fn shell_line(words: &[impl AsRef<str>]) -> String {
+    let words = Vec::from_iter(words.iter().map(AsRef::as_ref));
+    shlex::try_join(words.iter().copied()).unwrap_or_else(|_| words.join(" "))
 }

@@ -3,6 +3,7 @@
 use std::error::Error;
 use std::io;
 use std::net::SocketAddr;
+use std::path::Path;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -10,6 +11,7 @@ use quinn::crypto::rustls::{HandshakeData, QuicServerConfig};
 use quinn::{Connection, Endpoint, Incoming, RecvStream, SendStream, ServerConfig, TransportConfig};
 
 use crate::implementation::{page, self_signed};
+use crate::protocol::read_pem;
 
 /// quinn's default is no limit at all, which would leave nothing to test.
 const CONNECTION_WINDOW: u32 = 4 << 20;
@@ -32,16 +34,18 @@ pub struct Server {
 }
 
 impl Server {
-    /// Must be called inside a tokio runtime.
-    pub fn bind(address: SocketAddr) -> io::Result<Server> {
-        let identity = self_signed()?;
+    /// Must be called inside a tokio runtime. `files` hold a certificate chain and its key; without them it makes its own.
+    pub fn bind(address: SocketAddr, files: Option<(&Path, &Path)>) -> io::Result<Server> {
+        let (chain, key) = match files {
+            Some((certificate, key)) => read_pem(certificate, key).map_err(io::Error::other)?,
+            None => self_signed().map(|made| (vec![made.cert.into()], made.signing_key.into()))?,
+        };
         let mut tls = rustls::ServerConfig::builder_with_provider(Arc::new(margay_shims::quic::crypto_provider()))
             .with_protocol_versions(&[&rustls::version::TLS13])
-            .and_then(|tls| {
-                tls.with_no_client_auth().with_single_cert(vec![identity.cert.into()], identity.signing_key.into())
-            })
+            .and_then(|tls| tls.with_no_client_auth().with_single_cert(chain, key))
             .map_err(io::Error::other)?;
         tls.alpn_protocols = vec![b"h3".into(), b"hq-interop".into()];
+        tls.key_log = Arc::new(rustls::KeyLogFile::new());
         tls.key_log = Arc::new(rustls::KeyLogFile::new());
         tls.max_early_data_size = u32::MAX;
         tls.session_storage = rustls::server::ServerSessionMemoryCache::new(SESSIONS);

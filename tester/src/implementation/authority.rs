@@ -5,19 +5,32 @@ use std::error::Error;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use margay_shims::quic::Identity;
 use rcgen::{
-    BasicConstraints, CertificateParams, CertifiedIssuer, DnType, ExtendedKeyUsagePurpose, IsCa, KeyPair,
+    BasicConstraints, CertificateParams, CertifiedIssuer, CertifiedKey, DnType, ExtendedKeyUsagePurpose, IsCa, KeyPair,
     KeyUsagePurpose, PublicKeyData,
 };
 use ring::digest::{SHA256, digest};
 
+const TRUSTED: &str = "margay test authority";
+pub(super) const THIS_MACHINE: [&str; 3] = ["localhost", "127.0.0.1", "::1"];
+
 type Made<T> = Result<T, Box<dyn Error>>;
 
-pub struct Authority {
-    /// Its own certificate.
+/// What a client needs to believe a server.
+#[derive(Clone)]
+pub struct Trust {
+    /// The certificate of the authority.
     pub pem: String,
-    pub identity: Identity,
-    /// The SHA-256 of that identity's public key, in base 64.
+    /// The SHA-256 of the server's public key, in base 64.
     pub pin: String,
+}
+
+fn pin_of(key: &KeyPair) -> String {
+    BASE64_STANDARD.encode(digest(&SHA256, &key.subject_public_key_info()))
+}
+
+pub struct Authority {
+    pub trust: Trust,
+    pub identity: Identity,
     /// One from another authority, one that has expired, and one for another name.
     pub discredited: Vec<Identity>,
 }
@@ -25,15 +38,19 @@ pub struct Authority {
 impl Authority {
     /// The sound certificate is for this machine and for `host`.
     pub fn new(host: &str) -> Made<Authority> {
-        let (trusted, stranger) = (issuer("margay test authority")?, issuer("unknown authority")?);
-        let names = ["localhost", "127.0.0.1", "::1", host];
+        let (trusted, stranger) = (issuer(TRUSTED)?, issuer("unknown authority")?);
+        let names = [&THIS_MACHINE[..], &[host]].concat();
         let (identity, pin) = certify(&trusted, &names, None)?;
         let discredited = [
             certify(&stranger, &names, None)?,
             certify(&trusted, &names, Some(2001))?,
             certify(&trusted, &["elsewhere.invalid"], None)?,
         ];
-        Ok(Authority { pem: trusted.pem(), identity, pin, discredited: discredited.map(|made| made.0).into() })
+        Ok(Authority {
+            trust: Trust { pem: trusted.pem(), pin },
+            identity,
+            discredited: discredited.map(|made| made.0).into(),
+        })
     }
 }
 
@@ -45,14 +62,27 @@ fn issuer(name: &str) -> Made<CertifiedIssuer<'static, KeyPair>> {
     Ok(CertifiedIssuer::self_signed(params, KeyPair::generate()?)?)
 }
 
-/// Each has a key of its own, since a client may be told to trust a key.
+/// A certificate for a server on this machine, from an authority of its own.
+pub(super) fn issue() -> Made<(CertifiedKey<KeyPair>, Trust)> {
+    let trusted = issuer(TRUSTED)?;
+    let signed = sign(&trusted, &THIS_MACHINE, None)?;
+    let trust = Trust { pem: trusted.pem(), pin: pin_of(&signed.signing_key) };
+    Ok((signed, trust))
+}
+
 fn certify(issuer: &CertifiedIssuer<KeyPair>, names: &[&str], last_year: Option<i32>) -> Made<(Identity, String)> {
+    let CertifiedKey { cert, signing_key } = sign(issuer, names, last_year)?;
+    let pin = pin_of(&signing_key);
+    Ok((Identity::new(vec![cert.into()], signing_key.into())?, pin))
+}
+
+/// Each has a key of its own, since a client may be told to trust a key.
+fn sign(issuer: &CertifiedIssuer<KeyPair>, names: &[&str], last_year: Option<i32>) -> Made<CertifiedKey<KeyPair>> {
     let mut params = CertificateParams::new(Vec::from_iter(names.iter().map(ToString::to_string)))?;
     params.distinguished_name.push(DnType::CommonName, names[0]);
     params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
     params.use_authority_key_identifier_extension = true;
     params.not_after = last_year.map_or(params.not_after, |year| rcgen::date_time_ymd(year, 1, 1));
     let key = KeyPair::generate()?;
-    let pin = BASE64_STANDARD.encode(digest(&SHA256, &key.subject_public_key_info()));
-    Ok((Identity::new(vec![params.signed_by(&key, issuer)?.into()], key.into())?, pin))
+    Ok(CertifiedKey { cert: params.signed_by(&key, issuer)?, signing_key: key })
 }

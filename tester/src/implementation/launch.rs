@@ -10,6 +10,8 @@ use std::time::Duration;
 
 use minijinja::syntax::SyntaxConfig;
 use minijinja::{Environment, UndefinedBehavior};
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
 use tokio::process::{Child, Command};
 
 use super::usage::Meter;
@@ -20,6 +22,8 @@ use super::{Implementation, ImplementationError, Log};
 const WATCHDOG: &str = "read -r _; kill -KILL 0";
 /// How much of the end of the log is read.
 const LOG_TAIL: u64 = 2_000;
+/// How long a tool may take to write its report.
+const REPORTING_TIME: Duration = Duration::from_secs(5);
 
 pub(super) type Placeholders = BTreeMap<&'static str, String>;
 
@@ -29,6 +33,7 @@ pub struct Running {
     child: Child,
     pub log: Log,
     meter: Meter,
+    reports_at_exit: bool,
     /// The program's input does not end while this is open.
     _input: io::PipeWriter,
 }
@@ -48,9 +53,17 @@ impl Implementation {
             ("margay", std::env::current_exe().unwrap_or_else(|_| "margay".into()).display().to_string()),
             ("path", std::env::var("PATH").unwrap_or_default()),
         ]);
+        let record = self.records.as_ref().map(|records| {
+            let record = records.next();
+            values.extend(
+                [("records", &records.folder), ("record", &record)]
+                    .map(|(name, path)| (name, path.display().to_string())),
+            );
+            record.with_extension("log")
+        });
         let (mut command, input) = self.command(&values)?;
         let cannot = |error| ImplementationError::Start(self.name.clone(), error);
-        let (log, output) = Log::create(scratch).map_err(cannot)?;
+        let (log, output) = Log::create(scratch, record.as_deref()).map_err(cannot)?;
         let (stdin, mut _input) = io::pipe().map_err(cannot)?;
         _input.write_all(input.as_bytes()).map_err(cannot)?;
 
@@ -67,11 +80,12 @@ impl Implementation {
             },
             _ => cannot(error),
         })?;
-        Ok(Running { watchdog, child, log, meter: Meter::new(self.usage.clone()), _input })
+        let (meter, reports_at_exit) = (Meter::new(self.usage.clone()), self.wrapper.reports_at_exit);
+        Ok(Running { watchdog, child, log, meter, reports_at_exit, _input })
     }
 
     /// The command and its input. Each argument is filled in by itself, and no shell sees it.
-    fn command(&self, values: &Placeholders) -> Result<(Command, String), ImplementationError> {
+    pub(super) fn command(&self, values: &Placeholders) -> Result<(Command, String), ImplementationError> {
         let mut templates = Environment::empty();
         templates.set_undefined_behavior(UndefinedBehavior::Strict);
         templates.set_syntax(SyntaxConfig::builder().keep_trailing_newline(true).build().unwrap_or_default());
@@ -82,12 +96,12 @@ impl Implementation {
                 ImplementationError::Description(self.name.clone(), cause)
             })
         };
-        let words = self.program.command.iter().map(fill).collect::<Result<Vec<_>, _>>()?;
+        let command_line = [&self.wrapper.words[..], &self.program.command].concat();
+        let words = command_line.iter().map(fill).collect::<Result<Vec<_>, _>>()?;
         let mut command = Command::new(&words[0]);
-        let wanted =
-            words.iter().zip(&self.program.command).filter(|(word, template)| !word.is_empty() || template.is_empty());
+        let wanted = words.iter().zip(&command_line).filter(|(word, template)| !word.is_empty() || template.is_empty());
         command.args(wanted.skip(1).map(|(word, _)| word));
-        for (variable, value) in &self.program.environment {
+        for (variable, value) in self.program.environment.iter().chain(&self.wrapper.variables) {
             command.env(variable, fill(value)?);
         }
         Ok((command, self.program.input.clone()))
@@ -130,6 +144,11 @@ impl Running {
     }
 
     pub async fn stop(mut self) {
+        if let Some(id) = self.child.id().filter(|_| self.reports_at_exit)
+            && kill(Pid::from_raw(id as i32), Signal::SIGINT).is_ok()
+        {
+            self.wait_for_exit(REPORTING_TIME).await;
+        }
         // Waiting closes the watchdog's input. The kill is for a program that left the group.
         let _ = self.watchdog.wait().await;
         if self.child.start_kill().is_ok() {

@@ -6,7 +6,7 @@ use std::path::Path;
 use tempfile::TempDir;
 
 use super::launch::Running;
-use super::{Authority, Implementation, ImplementationError, Usage};
+use super::{Implementation, ImplementationError, Trust, Usage};
 
 /// How many cases run at once on a client whose description does not say.
 const USUAL_JOBS: usize = 64;
@@ -20,15 +20,11 @@ pub struct Launcher {
 
 impl Launcher {
     /// `path` is what the client is to request.
-    pub fn new(
-        implementation: Implementation,
-        authority: &Authority,
-        path: &str,
-    ) -> Result<Launcher, ImplementationError> {
+    pub fn new(implementation: Implementation, trust: &Trust, path: &str) -> Result<Launcher, ImplementationError> {
         let cannot = |error| ImplementationError::Start(implementation.name.clone(), error);
         let folder = implementation.unpack().map_err(cannot)?;
-        std::fs::write(folder.path().join("ca.pem"), &authority.pem).map_err(cannot)?;
-        Ok(Launcher { implementation, folder, pin: authority.pin.clone(), path: path.into() })
+        std::fs::write(folder.path().join("ca.pem"), &trust.pem).map_err(cannot)?;
+        Ok(Launcher { implementation, folder, pin: trust.pin.clone(), path: path.into() })
     }
 
     pub fn jobs(&self) -> usize {
@@ -41,12 +37,7 @@ impl Launcher {
 
     /// Whether the client is told whom to trust.
     pub fn verifies(&self) -> bool {
-        let program = &self.implementation.program;
-        let names = |text: &String| {
-            let used = minijinja::Environment::empty().template_from_str(text).map(|t| t.undeclared_variables(false));
-            used.is_ok_and(|used| used.contains("ca") || used.contains("spki"))
-        };
-        program.command.iter().chain(program.environment.values()).any(names)
+        self.implementation.uses(&["ca", "spki"])
     }
 
     /// A folder for the runs of the client in one try of a case.

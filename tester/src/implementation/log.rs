@@ -15,10 +15,13 @@ pub struct Log {
 }
 
 impl Log {
-    /// All that is ever written to the file that comes with it.
-    pub(super) fn create(folder: &Path) -> io::Result<(Log, File)> {
+    /// All that is ever written to the file that comes with it, which is at `name` or else anywhere in the folder.
+    pub(super) fn create(folder: &Path, name: Option<&Path>) -> io::Result<(Log, File)> {
         // Appending keeps the lines whole if a program opens /dev/stderr anew.
-        let output = tempfile::Builder::new().prefix("log-").append(true).tempfile_in(folder)?.keep()?.0;
+        let output = match name {
+            Some(path) => File::options().read(true).append(true).create_new(true).open(path)?,
+            None => tempfile::Builder::new().prefix("log-").append(true).tempfile_in(folder)?.keep()?.0,
+        };
         Ok((Log { file: output.try_clone()?.into(), stretch: 0..u64::MAX }, output))
     }
 

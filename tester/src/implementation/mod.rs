@@ -1,5 +1,6 @@
 //! Implementations as data: a YAML file that says how to start one.
 
+mod adjust;
 mod authority;
 mod launch;
 mod launcher;
@@ -20,7 +21,8 @@ use margay_models::Side;
 use serde::Deserialize;
 use tempfile::TempDir;
 
-pub use authority::Authority;
+pub use adjust::Wrapper;
+pub use authority::{Authority, Trust};
 pub use launch::Running;
 pub use launcher::Launcher;
 pub use log::Log;
@@ -36,7 +38,7 @@ const MAX_FILE_BYTES: u64 = 64 << 10;
 const MAX_INPUT: usize = 4096;
 
 /// The server or the client of an implementation.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub struct Implementation {
     pub name: String,
     /// The folder of a user's file or command; `None` for a built-in one.
@@ -45,6 +47,10 @@ pub struct Implementation {
     variant: String,
     program: Program,
     usage: Rc<Cell<Usage>>,
+    /// Where a server listens that cannot be told.
+    pub port: Option<u16>,
+    pub wrapper: Wrapper,
+    records: Option<adjust::Records>,
 }
 
 #[derive(Deserialize)]
@@ -144,7 +150,7 @@ impl Implementation {
     }
 
     /// The built-in ones that have this side.
-    fn names(side: Side) -> impl Iterator<Item = &'static str> {
+    pub(crate) fn names(side: Side) -> impl Iterator<Item = &'static str> {
         let names = KNOWN.files().filter_map(|file| file.path().to_str()?.strip_suffix(".yaml"));
         names.filter(move |name| Implementation::read(name, side).is_ok())
     }
@@ -167,9 +173,8 @@ impl Implementation {
             name: name.into(),
             folder: folder.map(Path::to_owned),
             protocol,
-            variant: String::new(),
             program,
-            usage: Rc::default(),
+            ..Implementation::default()
         })
     }
 
@@ -177,14 +182,7 @@ impl Implementation {
     pub fn of_command(command: &[String], protocol: &str) -> Implementation {
         let program = Program { command: command.to_vec(), ..Program::default() };
         let (name, folder) = (format!("`{}`", command[0]), Some(".".into()));
-        Implementation {
-            name,
-            folder,
-            protocol: protocol.into(),
-            variant: String::new(),
-            program,
-            usage: Rc::default(),
-        }
+        Implementation { name, folder, protocol: protocol.into(), program, ..Implementation::default() }
     }
 
     /// A scratch folder, which holds the built-in files if it needs those.

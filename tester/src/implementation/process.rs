@@ -2,11 +2,15 @@
 
 use std::io;
 use std::net::{Ipv4Addr, SocketAddr, TcpListener, UdpSocket};
+use std::os::unix::process::ExitStatusExt;
 use std::time::Duration;
 
+use rcgen::{CertifiedKey, KeyPair};
+
+use super::authority::issue;
 use super::launch::Running;
-use super::site::Site;
-use super::{Implementation, ImplementationError, Log, Usage};
+use super::site::{Site, self_signed};
+use super::{Implementation, ImplementationError, Log, Trust, Usage};
 
 /// Below the ports that the system hands to clients, so that none of ours takes it before the server does.
 const PORTS: std::ops::Range<u16> = 10_000..32_000;
@@ -22,9 +26,26 @@ pub struct Process {
 impl Process {
     /// Starts the server on a free port of the loopback interface. It may not answer yet.
     pub fn start(implementation: Implementation) -> Result<Process, ImplementationError> {
+        let identity = self_signed().map_err(|error| ImplementationError::Start(implementation.name.clone(), error))?;
+        Process::start_as(implementation, &identity)
+    }
+
+    /// With a certificate that a strict client accepts, given what to trust.
+    pub fn start_trusted(implementation: Implementation) -> Result<(Process, Trust), ImplementationError> {
+        let issued = issue().map_err(|error| io::Error::other(error.to_string()));
+        let (identity, trust) =
+            issued.map_err(|error| ImplementationError::Start(implementation.name.clone(), error))?;
+        Ok((Process::start_as(implementation, &identity)?, trust))
+    }
+
+    fn start_as(
+        implementation: Implementation,
+        identity: &CertifiedKey<KeyPair>,
+    ) -> Result<Process, ImplementationError> {
         let cannot = |error| ImplementationError::Start(implementation.name.clone(), error);
-        let site = Site::new(implementation.unpack().map_err(cannot)?).map_err(cannot)?;
-        let (address, spare_port) = (free_address().map_err(cannot)?, free_address().map_err(cannot)?.port());
+        let site = Site::new(implementation.unpack().map_err(cannot)?, identity).map_err(cannot)?;
+        let address = implementation.port.map_or_else(free_address, fixed_address).map_err(cannot)?;
+        let spare_port = free_address().map_err(cannot)?.port();
         let mut process = Process { implementation, address, spare_port, running: None, site };
         process.spawn()?;
         Ok(process)
@@ -32,6 +53,22 @@ impl Process {
 
     pub fn address(&self) -> SocketAddr {
         self.address
+    }
+
+    /// Waits, with no limit and without sending anything, until its port is open; or says how it ended instead.
+    pub async fn wait_for_port(&mut self) -> Result<(), String> {
+        let sockets = || [procfs::net::udp(), procfs::net::udp6()].into_iter().flatten().flatten();
+        while !sockets().any(|socket| socket.local_address.port() == self.address.port()) {
+            if let Some(exit) = self.wait_for_exit(Duration::from_millis(5)).await {
+                return Err(self.failed_to_start(&exit));
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether a signal has ended it.
+    pub fn has_crashed(&mut self) -> bool {
+        self.running.as_mut().and_then(Running::status).is_some_and(|status| status.signal().is_some())
     }
 
     /// Whether its description came with margay.
@@ -85,6 +122,12 @@ impl Process {
             running.stop().await;
         }
     }
+}
+
+/// If the port is taken, whoever has it would be tested in the server's place.
+fn fixed_address(port: u16) -> io::Result<SocketAddr> {
+    let bound = UdpSocket::bind((Ipv4Addr::LOCALHOST, port)).and_then(|socket| socket.local_addr());
+    bound.map_err(|error| io::Error::new(error.kind(), format!("port {port}: {error}")))
 }
 
 fn free_address() -> io::Result<SocketAddr> {

@@ -7,6 +7,8 @@ use std::path::Path;
 use rand::distr::{Alphanumeric, SampleString};
 use tempfile::TempDir;
 
+use super::authority::THIS_MACHINE;
+
 /// Enough to span a few dozen packets.
 const PAGE_LINES: usize = 400;
 
@@ -21,16 +23,15 @@ const EXTRA_NAMES: usize = 100;
 pub fn self_signed() -> io::Result<rcgen::CertifiedKey<rcgen::KeyPair>> {
     // Random, so that certificate compression does not undo it.
     let extra = (0..EXTRA_NAMES).map(|_| format!("{}.test", Alphanumeric.sample_string(&mut rand::rng(), 32)));
-    let names = ["localhost", "127.0.0.1", "::1"].map(String::from).into_iter().chain(extra);
+    let names = THIS_MACHINE.map(String::from).into_iter().chain(extra);
     rcgen::generate_simple_self_signed(Vec::from_iter(names)).map_err(io::Error::other)
 }
 
 pub(super) struct Site(TempDir);
 
 impl Site {
-    pub fn new(folder: TempDir) -> io::Result<Site> {
+    pub fn new(folder: TempDir, identity: &rcgen::CertifiedKey<rcgen::KeyPair>) -> io::Result<Site> {
         let site = Site(folder);
-        let identity = self_signed()?;
         std::fs::write(site.path().join("cert.pem"), identity.cert.pem())?;
         std::fs::write(site.path().join("key.pem"), identity.signing_key.serialize_pem())?;
         std::fs::create_dir(site.path().join("www"))?;

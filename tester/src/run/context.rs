@@ -43,6 +43,7 @@ pub(super) struct Context {
     pub interrupted: SetOnce<Instant>,
     pub seed: u64,
     direct: bool,
+    pub leeway: Duration,
     pub impairment: Option<Impairment>,
     /// How many impaired links have been seeded.
     pub lanes: Cell<u64>,
@@ -93,6 +94,7 @@ impl Context {
             interrupted: SetOnce::new(),
             seed,
             direct,
+            leeway: options.leeway,
             impairment: Some(options.impairment).filter(|link| *link != Impairment::default()),
             lanes: Cell::default(),
             keeps_traces,
@@ -175,7 +177,7 @@ impl Context {
 
     /// What to add to any time limit for the path and for a busy server.
     pub fn allowance(&self) -> Duration {
-        self.latency.get() * 3
+        self.latency.get() * 3 + self.leeway
     }
 
     /// How long to wait for an answer that ought to come at once.

@@ -52,7 +52,8 @@ impl Peer {
         if let Peer::Started(process) = self {
             context.server_log.replace(process.log());
         }
-        let deadline = Instant::now() + START_LIMIT;
+        let limit = START_LIMIT + context.leeway * 200;
+        let deadline = Instant::now() + limit;
         let (addresses, mut silent) = (self.addresses(), 0);
         // A program may open its port some time before it serves.
         let allowed = if matches!(self, Peer::At(_)) { PROBES - 1 } else { 3 * PROBES };
@@ -85,7 +86,7 @@ impl Peer {
                     if Instant::now() > deadline {
                         return Err(format!(
                             "the server runs, but did not listen on {address} within {} s",
-                            START_LIMIT.as_secs()
+                            limit.as_secs()
                         ));
                     }
                     tokio::time::sleep(Duration::from_millis(1)).await;

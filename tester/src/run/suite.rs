@@ -39,6 +39,8 @@ pub struct Options {
     pub direct: bool,
     /// Each connection has a link of its own that is impaired so.
     pub impairment: Impairment,
+    /// Added to each wait for a peer that a tool slows down.
+    pub leeway: Duration,
     pub shrink: bool,
     /// Every case gets evidence, as every finding does.
     pub keeps_traces: bool,

@@ -11,6 +11,8 @@ mod counterexamples;
 mod dissection;
 mod evidence;
 mod expectations;
+mod experiment_files;
+mod experiments;
 mod exploring;
 mod fake;
 mod http3;
