@@ -6,7 +6,10 @@ use crate::quic::keys::Keys;
 use crate::quic::{Level, Suite, Version};
 
 #[derive(Default)]
-pub(super) struct Keyring([Option<(Secret, [Option<Box<Keys>>; 2])>; 4]);
+pub(super) struct Keyring([Option<(Secret, Derived)>; 4]);
+
+/// By version.
+type Derived = [Option<Box<Keys>>; 2];
 
 pub(super) enum Secret {
     /// The client's Destination Connection ID, and whose keys these are.
