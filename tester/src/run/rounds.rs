@@ -7,7 +7,7 @@ use futures_util::StreamExt;
 use futures_util::future::join_all;
 use margay_models::tree::{Scenario, Step};
 use tokio::sync::{Mutex, Notify};
-use tokio::time::{Instant, timeout};
+use tokio::time::{Instant, timeout_at};
 
 use super::attempt::Attempt;
 use super::context::{Care, Context};
@@ -125,8 +125,17 @@ impl<'a> Rounds<'a> {
                 waiting.append(&mut suspects);
                 break;
             }
-            let context = self.context;
-            let killers = match (context.unless_interrupted(self.hunt(&suspects, jobs == 1)).await, &suspects[..]) {
+            let (context, doubt_ends) = (self.context, Instant::now() + SIGNAL_SPREAD);
+            let hunted = context.unless_interrupted(self.hunt(&suspects, jobs == 1)).await;
+            // A death that was not brought about again may be the work of a signal that is on its way.
+            if !matches!(&hunted, Some(Ok(killers)) if !killers.is_empty())
+                && timeout_at(doubt_ends, context.interrupted.wait()).await.is_ok_and(|time| *time < doubt_ends)
+            {
+                self.hopeless = Some(INTERRUPTED.into());
+                waiting.append(&mut suspects);
+                break;
+            }
+            let killers = match (hunted, &suspects[..]) {
                 (Some(Ok(killers)), _) => killers,
                 (None, _) => {
                     self.hopeless = Some(INTERRUPTED.into());
@@ -209,9 +218,6 @@ impl<'a> Rounds<'a> {
         context.unless_interrupted(all).await;
 
         let (death, ended) = (death.take(), ended.take());
-        if death.is_some() {
-            let _ = timeout(SIGNAL_SPREAD, context.interrupted.wait()).await;
-        }
         let interruption = context.interrupted.get().copied();
         let mut suspects: Vec<Option<&Scenario>> = waiting.drain(..started.get()).map(Some).collect();
         let mut session = None;
@@ -259,9 +265,9 @@ impl<'a> Rounds<'a> {
         if case.has_walk() {
             let Some(Kill { played: steps, .. }) = self.kills(&[case]).await? else { return Ok(None) };
             candidates = vec![Scenario { steps, ..case.clone() }];
-            let rounds = Mutex::new(&mut *self);
+            let (tester, rounds) = (self.context.side, Mutex::new(&mut *self));
             let kills = async |shorter: &Scenario| matches!(rounds.lock().await.kills(&[shorter]).await, Ok(Some(_)));
-            candidates.insert(0, cut_down(&candidates[0], 1, LONG_BUDGET, kills).await);
+            candidates.insert(0, cut_down(&candidates[0], tester, 1, LONG_BUDGET, kills).await);
         } else if !killed_once && self.kills(&[case]).await?.is_none() {
             return Ok(None);
         }

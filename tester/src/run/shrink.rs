@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use margay_models::tree::{Scenario, Step, StepKind};
+use margay_models::Side;
+use margay_models::tree::{Expr, Kind, Scenario, Step, StepKind, Type};
 use tokio::time::{Instant, timeout, timeout_at};
 
 use super::attempt::Attempt;
@@ -36,7 +37,7 @@ pub(super) async fn shrink(context: &Context, fault: Fault, walk_budget: Duratio
         let attempt = timeout_at(deadline, Attempt::run(context, case, Care::Hasty)).await;
         attempt.is_ok_and(|attempt| attempt.faults().any(|other| other.is_like(&fault)))
     };
-    let scenario = cut_down(&fault.scenario, BATCH, budget, shows).await;
+    let scenario = cut_down(&fault.scenario, context.side, BATCH, budget, shows).await;
     if scenario.steps.len() == fault.scenario.steps.len() {
         return fault;
     }
@@ -54,6 +55,7 @@ pub(super) async fn shrink(context: &Context, fault: Fault, walk_budget: Duratio
 /// Removes steps for as long as `shows` holds, trying up to `batch` cuts at once. No cut starts after the budget.
 pub(super) async fn cut_down(
     scenario: &Scenario,
+    tester: Side,
     batch: usize,
     budget: Duration,
     shows: impl AsyncFn(&Scenario) -> bool,
@@ -69,7 +71,7 @@ pub(super) async fn cut_down(
     loop {
         chunk = if steps.len() <= batch.min(8) { 1 } else { chunk.min(steps.len()).div_ceil(2) };
         let before = steps.len();
-        let removable: Vec<usize> = (0..before).filter(|index| is_removable(&steps, *index)).collect();
+        let removable: Vec<usize> = (0..before).filter(|index| is_removable(&steps, *index, tester)).collect();
         let (cuts, mut gone): (Vec<&[usize]>, Vec<usize>) = (removable.chunks(chunk).collect(), Vec::new());
         for cuts in cuts.rchunks(batch) {
             let shown =
@@ -94,11 +96,19 @@ pub(super) async fn cut_down(
     }
 }
 
-/// A `break` is the point of its scenario, and later steps may name a `let` or rely on a `need`.
-fn is_removable(steps: &[Step], index: usize) -> bool {
-    match steps[index].kind {
+/// A `break` is the point of its scenario, and later steps may name a `let` or rely on a `need`. Without a block
+/// that waits for the peer in this role, they would race it, and show the fault only now and then.
+fn is_removable(steps: &[Step], index: usize, tester: Side) -> bool {
+    let me = Expr::constant(tester as u64, Type::SIDE);
+    let applies =
+        |condition: &Expr| condition.substitute(&|node| (node.kind == Kind::From).then(|| me.clone())).value();
+    let waits = |step: &Step| matches!(step.kind, StepKind::Need(..) | StepKind::Await(..));
+    match &steps[index].kind {
         StepKind::Break { .. } | StepKind::BreakBy { .. } | StepKind::Let(..) => false,
         StepKind::Need(..) => index + 1 == steps.len(),
+        StepKind::If(condition, body) if applies(condition) == Some(1) && body.iter().any(waits) => {
+            index + 1 == steps.len()
+        }
         _ => true,
     }
 }
