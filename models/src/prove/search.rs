@@ -10,6 +10,8 @@ use crate::tree::{Claim, Model, Type};
 
 /// How often a witness that lacks an invariant is answered with more instances of it.
 const MAX_REFINEMENTS: usize = 12;
+/// Whether that comes to an end depends on where the solver starts, so it starts afresh up to so many times.
+const MAX_RESTARTS: usize = 10;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Wanted {
@@ -20,8 +22,22 @@ pub enum Wanted {
 
 /// `None` is a proof that no state with the invariants, and no event, reaches the goal.
 pub fn find(z3: &mut Z3, model: &Model, goal: &Goal, wanted: Wanted) -> Result<Option<Witness>, Stall> {
+    let mut found = find_from(0, z3, model, goal, wanted)?;
+    for seed in 1..=MAX_RESTARTS {
+        if found.as_ref().is_none_or(|witness| witness.confirmed) {
+            break;
+        }
+        found = find_from(seed, z3, model, goal, wanted)?;
+    }
+    Ok(found)
+}
+
+fn find_from(seed: usize, z3: &mut Z3, model: &Model, goal: &Goal, wanted: Wanted) -> Result<Option<Witness>, Stall> {
     let mut search = Search { z3, model, goal, query: Query::new(model, std::slice::from_ref(goal)) };
     search.z3.begin()?;
+    if seed > 0 {
+        search.z3.tell(&format!("(set-option :smt.random_seed {seed})\n"));
+    }
     if !search.satisfiable()? {
         return Ok(None);
     }
