@@ -22,5 +22,6 @@ client:
     - --dump-dom
     - "{{url}}"
   environment:
+    MARGAY_HOST: "{{host}}"
     HOME: "{{scratch}}"
     TMPDIR: "{{scratch}}"

@@ -1,4 +1,4 @@
-"""Serves one page on 127.0.0.1 with picoquic: PORT CERT KEY FOLDER plain|retry.
+"""Serves one page on $MARGAY_HOST with picoquic: PORT CERT KEY FOLDER plain|retry.
 
 picoquic's own HTTP/3 server answers h3, and this file answers hq-interop.
 """

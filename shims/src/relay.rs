@@ -1,7 +1,7 @@
 //! Stands between clients and a server, impairs what passes, and records it.
 
 use std::io;
-use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::net::{IpAddr, SocketAddr};
 use std::task::Poll;
 use std::thread::JoinHandle;
 use std::time::{Duration, SystemTime};
@@ -41,13 +41,12 @@ struct Middle {
 }
 
 impl Relay {
-    /// Listens on loopback.
-    pub fn start(server: SocketAddr, impairment: Impairment, seed: u64) -> io::Result<Relay> {
+    /// Listens on a free port of `host`.
+    pub fn start(host: IpAddr, server: SocketAddr, impairment: Impairment, seed: u64) -> io::Result<Relay> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        let loopback = if server.is_ipv4() { Ipv4Addr::LOCALHOST.into() } else { Ipv6Addr::LOCALHOST.into() };
         let front = {
             let _inside = runtime.enter();
-            Udp::open(SocketAddr::new(loopback, 0), None)
+            Udp::open(SocketAddr::new(host, 0), None)
         };
         let front = match front {
             Ok(front) => front,

@@ -6,6 +6,7 @@
 
 pub mod check;
 pub mod compare;
+pub mod compose;
 pub mod embedded;
 pub mod expect;
 pub mod experiment;

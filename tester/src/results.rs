@@ -186,6 +186,18 @@ pub struct CaseResult {
     pub evidence: Vec<Evidence>,
 }
 
+impl CaseResult {
+    pub fn new(id: impl Into<String>, verdict: Verdict, reason: impl Into<String>, tries: usize) -> CaseResult {
+        let (id, reason) = (id.into(), reason.into());
+        CaseResult { id, verdict, reason, known: false, tries, seconds: 0.0, evidence: Vec::new() }
+    }
+}
+
+impl Finding {
+    /// What is `expected` of a side that has sent something illegal.
+    pub const ONLY_ALLOWED: &str = "only what the rule allows";
+}
+
 /// One fault, however many cases showed it.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Finding {

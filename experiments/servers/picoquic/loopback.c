@@ -1,5 +1,8 @@
-/* picoquic binds every address, and has no setting for that. Preloaded, this turns a wildcard into loopback. */
+/* picoquic binds every address, and has no setting for that. Preloaded, this turns a wildcard into loopback,
+ * or into the IPv4 address in MARGAY_HOST. */
+#include <arpa/inet.h>
 #include <netinet/in.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -12,7 +15,8 @@ int bind(int socket, const struct sockaddr *address, socklen_t length) {
     struct sockaddr_in6 v6;
     if (length >= sizeof v4 && address->sa_family == AF_INET) {
         memcpy(&v4, address, sizeof v4);
-        if (v4.sin_addr.s_addr == htonl(INADDR_ANY)) v4.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
+        const char *host = getenv("MARGAY_HOST");
+        if (v4.sin_addr.s_addr == htonl(INADDR_ANY)) v4.sin_addr.s_addr = inet_addr(host ? host : "127.0.0.1");
         return syscall(SYS_bind, socket, &v4, sizeof v4);
     }
     if (length >= sizeof v6 && address->sa_family == AF_INET6) {

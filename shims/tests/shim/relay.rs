@@ -14,7 +14,13 @@ fn socket() -> UdpSocket {
 #[test]
 fn each_client_gets_its_own_answer_and_the_recording_shows_the_two_ends() {
     let (server, clients, latency) = (socket(), [socket(), socket()], Duration::from_millis(20));
-    let relay = Relay::start(server.local_addr().unwrap(), Impairment { latency, ..Impairment::default() }, 1).unwrap();
+    let relay = Relay::start(
+        [127, 0, 0, 1].into(),
+        server.local_addr().unwrap(),
+        Impairment { latency, ..Impairment::default() },
+        1,
+    )
+    .unwrap();
     let (mut buffer, mut expected) = ([0; 8], Vec::new());
     for (number, client) in (0..).zip(&clients) {
         client.send_to(&[number], relay.address()).unwrap();

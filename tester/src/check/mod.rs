@@ -5,6 +5,7 @@
 
 mod connection;
 mod notes;
+mod plain;
 mod roster;
 mod suspect;
 mod tally;
@@ -19,6 +20,7 @@ use margay_shims::capture::{self, CaptureError, Item, KeyLog};
 use margay_shims::{Mismatch, quic};
 
 use crate::results::Results;
+pub use plain::check_plain;
 use roster::Roster;
 
 pub const DEFAULT_MEMORY: usize = 56 << 20;

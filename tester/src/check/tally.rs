@@ -25,9 +25,9 @@ pub(super) struct Tally {
     /// The first proof of each fault.
     found: BTreeMap<(RuleId, Side), Sighting>,
     bases: FxHashMap<(RuleId, EventId, Side), Rc<Basis>>,
-    connections: u64,
-    packets: u64,
-    frames: u64,
+    pub connections: u64,
+    pub packets: u64,
+    pub frames: u64,
     pub omissions: Omissions,
 }
 
@@ -118,7 +118,7 @@ impl Tally {
                         level: rule.strength.to_string(),
                         cites: rule.cites.iter().map(Citation::to_string).collect(),
                         statement: rule.doc.clone(),
-                        expected: "only what the rule allows".into(),
+                        expected: Finding::ONLY_ALLOWED.into(),
                         observed: format!("the {side} sent {} {place}{others}", sent.as_deref().unwrap_or("it")),
                         cases: vec![case.clone()],
                         trace,
@@ -146,15 +146,7 @@ impl Tally {
                 results.exercised.rules.insert(rule.name.clone());
             }
             let tries = kept.max(broken + unproved);
-            results.cases.push(CaseResult {
-                id: case,
-                verdict,
-                reason,
-                tries,
-                seconds: 0.0,
-                known: false,
-                evidence: Vec::new(),
-            });
+            results.cases.push(CaseResult::new(case, verdict, reason, tries));
         }
         results.cases.sort_by(|a, b| a.id.cmp(&b.id));
         results.findings.sort_by(|a, b| (b.verdict, &a.rule, a.side).cmp(&(a.verdict, &b.rule, b.side)));

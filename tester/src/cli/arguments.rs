@@ -54,6 +54,9 @@ pub enum Command {
     /// Run one of the implementations that come with margay
     #[command(subcommand)]
     Embedded(Embedded),
+    /// Start programs in a container, for the margay that made it
+    #[command(hide = true)]
+    Agent { folder: PathBuf },
 }
 
 #[derive(Args)]

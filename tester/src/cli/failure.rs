@@ -3,6 +3,7 @@
 use std::io::{self, Write};
 
 use margay::compare::ReadError;
+use margay::compose::BedError;
 use margay::expect::ExpectError;
 use margay::experiment::Mistake;
 use margay::implementation::ImplementationError;
@@ -36,6 +37,12 @@ macro_rules! usage_from {
 }
 
 usage_from!(ImplementationError, ProtocolError, TargetError, OutputError, ExpectError, ReadError, Mistake);
+
+impl From<BedError> for Failure {
+    fn from(error: BedError) -> Failure {
+        Failure::Untested(error.to_string())
+    }
+}
 
 impl From<Diagnostic> for Failure {
     fn from(diagnostic: Diagnostic) -> Failure {

@@ -34,6 +34,10 @@ pub fn main() -> ExitCode {
         Command::Explain(arguments) => browse::explain(&arguments),
         Command::Model(command) => model::run(&command),
         Command::Embedded(program) => embedded::run(&program),
+        Command::Agent { folder } => block_on(async {
+            let served = margay::implementation::agent::serve(&folder).await;
+            served.map(|()| 0).map_err(|error| Failure::Untested(format!("{}: {error}", folder.display())))
+        }),
     };
     status.unwrap_or_else(|failure| failure.report()).into()
 }

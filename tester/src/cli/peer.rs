@@ -87,7 +87,7 @@ impl Setup {
             self.peer = Peer::Started(process.into());
             return Ok(());
         }
-        let authority = authority(&self.greeting.server_name)?;
+        let authority = authority(&[&self.greeting.server_name, &implementation.margays_address().to_string()])?;
         let launcher = Launcher::new(implementation, &authority.trust, &self.greeting.path)?;
         self.greeting.identity.get_or_insert(authority.identity);
         self.greeting.discredited = if launcher.verifies() { authority.discredited } else { Vec::new() };
@@ -103,7 +103,7 @@ impl Setup {
         let say = |line: String| drop(writeln!(anstream::stderr(), "{line}"));
         if self.greeting.identity.is_none() {
             let (authority, file) = (
-                authority(&arguments.sni.clone().unwrap_or(address.ip().to_string()))?,
+                authority(&[&arguments.sni.clone().unwrap_or(address.ip().to_string())])?,
                 arguments.output.out.join("ca.pem"),
             );
             Folder::open(&arguments.output.out, "authority")?.replace(&[("ca.pem", authority.trust.pem.as_bytes())])?;
@@ -122,8 +122,10 @@ impl Setup {
     }
 }
 
-fn authority(host: &str) -> Result<Authority, Failure> {
-    Authority::new(host).map_err(|error| Failure::Usage(format!("cannot make a certificate for `{host}`: {error}")))
+/// Only the first of the hosts is the user's to choose.
+fn authority(hosts: &[&str]) -> Result<Authority, Failure> {
+    let cannot = |error| Failure::Usage(format!("cannot make a certificate for `{}`: {error}", hosts[0]));
+    Authority::new(hosts).map_err(cannot)
 }
 
 fn implementation(arguments: &Run, model: &Model) -> Result<Implementation, Failure> {

@@ -61,7 +61,6 @@ fn configuration(authority: &Path) -> Fetched<ClientConfig> {
         .with_no_client_auth();
     (tls.alpn_protocols, tls.enable_early_data) = (vec![b"h3".into()], true);
     tls.key_log = Arc::new(rustls::KeyLogFile::new());
-    tls.key_log = Arc::new(rustls::KeyLogFile::new());
     let mut config = ClientConfig::new(Arc::new(QuicClientConfig::try_from(tls)?));
     config.transport_config(transport().into());
     Ok(config)

@@ -178,14 +178,18 @@ pub(super) struct Service {
     pub protocol: Option<Protocol>,
     /// The most seconds that the test may take.
     pub timeout: Option<Seconds>,
-    /// Where a `command_override` with no {{port}} listens: the last number of the first entry.
+    /// Published on loopback, unless an entry names an address. A server listens on the last number of the first.
     pub ports: Option<Vec<Text>>,
     /// Variables for the program, taken exactly as written.
     pub environment: Option<Variables>,
     /// The program and its arguments, in place of those that margay knows.
     pub command_override: Option<Command>,
-    /// A container image, which margay cannot run.
+    /// For docker_compose: the image, in place of margay's own for the implementation.
     pub image: Option<Text>,
+    /// For docker_compose: entries such as ./www:/srv/www:ro.
+    pub volumes: Option<Vec<Text>>,
+    /// For docker_compose: `root`, for an image that cannot run as the one who runs margay.
+    pub user: Option<Text>,
     pub plugin_config: Option<Greeting>,
     pub config: Option<Config>,
 }

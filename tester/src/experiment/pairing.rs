@@ -14,6 +14,8 @@ pub(super) struct Member<'f> {
     pub key: &'f str,
     pub place: Place,
     pub service: &'f Service,
+    /// Whether it gets a container.
+    pub is_housed: bool,
 }
 
 pub(super) enum Pairing<'f> {
@@ -29,8 +31,13 @@ pub(super) enum Pairing<'f> {
     },
 }
 
-pub(super) fn pair_up<'f>(place: &Place, services: &'f BTreeMap<String, Service>) -> Result<Vec<Pairing<'f>>, Mistake> {
-    let members = Vec::from_iter(services.iter().map(|(key, service)| Member { key, place: place.at(key), service }));
+pub(super) fn pair_up<'f>(
+    place: &Place,
+    services: &'f BTreeMap<String, Service>,
+    is_housed: bool,
+) -> Result<Vec<Pairing<'f>>, Mistake> {
+    let members = services.iter().map(|(key, service)| Member { key, place: place.at(key), service, is_housed });
+    let members = Vec::from_iter(members);
     let find = |name: &str| {
         let is_named = |member: &Member| member.service.name.as_ref().is_some_and(|own| own.0 == name);
         members.iter().position(|member| member.key == name).or_else(|| members.iter().position(is_named))

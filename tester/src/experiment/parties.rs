@@ -17,6 +17,12 @@ const BUILT_IN_MODELS: [&str; 2] = ["quic_model.ivy", "minip_model.ivy"];
 /// Each of them stands for all of MiniP's cases.
 const MINIP_TESTS: [&str; 4] =
     ["ping_server_test", "ping_client_test", "ping_pong_client_test_max", "minip_client_test_max"];
+/// The steps of those of Panther-Ivy's tests that are random walks.
+const PANTHERS_DEPTH: Option<NonZeroU16> = NonZeroU16::new(300);
+
+fn is_panthers_walk(test: &str) -> bool {
+    test.starts_with("quic_") && (test.ends_with("_test_stream") || test.ends_with("_test_max"))
+}
 
 #[derive(Clone)]
 pub enum Parties {
@@ -61,7 +67,11 @@ impl Parties {
 }
 
 /// Who meets whom, and the least of their time limits.
-pub(super) fn line_ups(place: &Place, test: &Test) -> Result<Axis<(Parties, Option<Duration>)>, Mistake> {
+pub(super) fn line_ups(
+    place: &Place,
+    test: &Test,
+    is_housed: bool,
+) -> Result<Axis<(Parties, Option<Duration>)>, Mistake> {
     let services = test.services.as_ref().filter(|services| !services.is_empty());
     let services = services.ok_or_else(|| place.mistake("there are no `services`"))?;
     let listed = place.at("matrix").at("implementations");
@@ -70,7 +80,7 @@ pub(super) fn line_ups(place: &Place, test: &Test) -> Result<Axis<(Parties, Opti
         Some(names) if names.is_empty() => return Err(listed.mistake("the list is empty")),
         Some(names) => Vec::from_iter(names.iter().enumerate().map(|(at, name)| Some((&*name.0, listed.at(at))))),
     };
-    let (pairings, mut axis) = (pair_up(&place.at("services"), services)?, Vec::new());
+    let (pairings, mut axis) = (pair_up(&place.at("services"), services, is_housed)?, Vec::new());
     if pairings.len().saturating_mul(substitutes.len()) > MAX_TRIALS {
         return Err(listed.mistake(format!("the experiment comes to more than {MAX_TRIALS} trials")));
     }
@@ -129,8 +139,10 @@ fn pair(
 ) -> Result<Parties, Mistake> {
     let both =
         [Service::of(client, Side::Client, protocol, None)?, Service::of(server, Side::Server, protocol, substitute)?];
-    if both.iter().flat_map(|service| &service.program).any(|program| program.protocol != DEFAULT_PROTOCOL) {
-        return Err(client.place.mistake("margay can sit between two implementations of QUIC only; make one a tester"));
+    if let [Ok(one), Ok(other)] = both.each_ref().map(|service| &service.program)
+        && one.protocol != other.protocol
+    {
+        return Err(client.place.mistake(format!("this speaks {}, and its server {}", one.protocol, other.protocol)));
     }
     if let Some(member) = [client, server].into_iter().find(|member| {
         member.service.plugin_config.as_ref().is_some_and(|said| said.path.is_some() || said.sni.is_some())
@@ -186,9 +198,9 @@ fn tested(
     };
     let tester = Tester {
         side: side.other(),
+        depth: config.test_depth.or(PANTHERS_DEPTH.filter(|_| test.as_deref().is_some_and(is_panthers_walk))),
         test: test.filter(|test| protocol == DEFAULT_PROTOCOL || !MINIP_TESTS.contains(&test.as_str())),
         properties: Vec::from_iter(config.properties.iter().flatten().map(|name| name.0.clone())),
-        depth: config.test_depth,
         alpn: said(|said| &said.alpn).map(|list| list.split(',').map(|name| name.trim().into()).collect()),
         sni: said(|said| &said.sni),
         path: said(|said| &said.path),

@@ -1,11 +1,12 @@
 //! What an experiment comes to: a list of trials.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use margay_shims::impaired::Impairment;
 
-use super::format::{ExecutionKind, Experiment, Link, Network, Test};
+use super::format::{ExecutionKind, Experiment, Link, Network, Service, Test};
 use super::parties::line_ups;
 use super::scalars::{Command, Line, Seconds, advice};
 use super::{Mistake, Parties, Place, Tool, keys};
@@ -19,14 +20,6 @@ pub struct Plan {
     pub ignored: Vec<String>,
 }
 
-/// Where the file wants a trial to run.
-#[derive(Clone)]
-pub enum Bed {
-    Localhost,
-    /// With the place that asks for it.
-    Compose(Place),
-}
-
 /// One run of one test, for one pair of its services.
 #[derive(Clone)]
 pub struct Trial {
@@ -34,7 +27,6 @@ pub struct Trial {
     pub name: String,
     pub description: Option<String>,
     pub place: Place,
-    pub bed: Bed,
     pub parties: Parties,
     pub link: Option<Impairment>,
     pub tool: Option<Tool>,
@@ -49,8 +41,15 @@ pub struct Trial {
     pub unchecked: Vec<String>,
 }
 
+impl Trial {
+    pub fn has_containers(&self) -> bool {
+        self.parties.services().iter().any(|service| service.housing.is_some())
+    }
+}
+
 impl Plan {
-    pub fn read(path: &Path) -> Result<Plan, Mistake> {
+    /// With `on_localhost`, no test gets containers.
+    pub fn read(path: &Path, on_localhost: bool) -> Result<Plan, Mistake> {
         let (top, value) = Place::read(path)?;
         let mut ignored = keys::unknown(&top, &value)?;
         let Experiment { tests, paths, fast_fail, .. } = top.parse(&value)?;
@@ -76,7 +75,23 @@ impl Plan {
                 1 => path.file_stem().unwrap_or_default().to_string_lossy().into_owned(),
                 _ => format!("test {}", at + 1),
             };
-            expand(place, test, &unnamed, fails_fast, &mut trials)?;
+            let kind = test.network_environment.as_ref().and_then(|network| network.kind);
+            let is_housed = kind == Some(Network::Compose) && !on_localhost;
+            expand(place, test, &unnamed, is_housed, fails_fast, &mut trials)?;
+            for service in test.services.iter().flat_map(BTreeMap::values) {
+                let Service { image, volumes, user, ports, environment, .. } = service;
+                let keys = [("image", image.is_some()), ("volumes", volumes.is_some()), ("user", user.is_some())];
+                let (keys, place) = match service.is_tester() {
+                    true => {
+                        let more = [("ports", ports.is_some()), ("environment", environment.is_some())];
+                        ([&keys[..], &more].concat(), "of the tester")
+                    }
+                    false if is_housed => continue,
+                    false => (keys.into(), "on localhost"),
+                };
+                ignored
+                    .extend(keys.iter().filter(|(_, is_given)| *is_given).map(|(key, _)| format!("{key} ({place})")));
+            }
         }
         let is_pair = |trial: &Trial| matches!(trial.parties, Parties::Pair(_));
         let mut greetings =
@@ -92,8 +107,15 @@ impl Plan {
 /// Each choice along one axis of a test, with the word that tells it from the others.
 pub(super) type Axis<T> = Vec<(String, T)>;
 
-fn expand(place: &Place, test: &Test, unnamed: &str, fails_fast: bool, trials: &mut Vec<Trial>) -> Result<(), Mistake> {
-    let (sides, links, tools) = (line_ups(place, test)?, links(place, test)?, tools(test));
+fn expand(
+    place: &Place,
+    test: &Test,
+    unnamed: &str,
+    is_housed: bool,
+    fails_fast: bool,
+    trials: &mut Vec<Trial>,
+) -> Result<(), Mistake> {
+    let (sides, links, tools) = (line_ups(place, test, is_housed)?, links(place, test)?, tools(test));
     let repeats = test.execution_environment.0.iter().filter(|entry| entry.kind == ExecutionKind::Iterations);
     let repeats = repeats.filter_map(|entry| entry.iterations.or(entry.plugin_config.as_ref()?.iterations));
     let iterations = repeats.chain(test.iterations).max().map_or(1, u16::from);
@@ -102,10 +124,6 @@ fn expand(place: &Place, test: &Test, unnamed: &str, fails_fast: bool, trials: &
         return Err(place.mistake(format!("the experiment comes to more than {MAX_TRIALS} trials")));
     }
     let network = test.network_environment.as_ref();
-    let bed = match network.and_then(|network| network.kind) {
-        Some(Network::Compose) => Bed::Compose(place.at("network_environment").at("type")),
-        _ => Bed::Localhost,
-    };
     let waits = test.steps.0.iter().filter_map(|step| step.wait.as_ref()).map(|wait| wait.0).reduce(|a, b| a + b);
     let stop_time = network.and_then(|network| network.general.as_ref()?.stop_time.as_ref());
     let limit = least([test.timeout.as_ref(), stop_time]).into_iter().chain(waits).min();
@@ -127,7 +145,6 @@ fn expand(place: &Place, test: &Test, unnamed: &str, fails_fast: bool, trials: &
                     name: Vec::from_iter([name].into_iter().chain(marks)).join(" / "),
                     description: test.description.as_ref().map(|text| text.0.clone()),
                     place: place.clone(),
-                    bed: bed.clone(),
                     parties: parties.clone(),
                     link: *link,
                     tool: *tool,

@@ -8,6 +8,7 @@ use std::rc::Rc;
 
 use margay_models::Side;
 
+use super::child::Invocation;
 use super::{Implementation, ImplementationError, Running};
 
 const SERVER_PLACEHOLDERS: [&str; 6] = ["host", "port", "spare_port", "cert", "key", "www"];
@@ -64,6 +65,25 @@ impl Implementation {
         Implementation { name: name.into(), ..self }
     }
 
+    /// A server that will get its command from its image.
+    pub fn of_image(name: &str, protocol: &str) -> Implementation {
+        Implementation { name: name.into(), folder: Some(".".into()), protocol: protocol.into(), ..Default::default() }
+    }
+
+    pub fn has_command(&self) -> bool {
+        !self.program.command.is_empty()
+    }
+
+    /// The words are literal.
+    pub fn set_command(&mut self, words: &[String]) {
+        self.program.command = Vec::from_iter(words.iter().map(|word| literal(word)));
+    }
+
+    /// The folder of a user's description, if the program needs files from it.
+    pub fn needed_folder(&self) -> Option<&Path> {
+        self.folder.as_deref().filter(|_| self.uses(&["here"]))
+    }
+
     /// The value is literal.
     pub fn set_variable(&mut self, name: &str, value: &str) {
         self.program.environment.insert(name.into(), literal(value));
@@ -89,11 +109,10 @@ impl Implementation {
     pub fn preview(&self, side: Side) -> Result<(Vec<String>, Vec<String>), ImplementationError> {
         let unknown = placeholders(side).chain(["here", "path", "record", "records"]);
         let mut values = BTreeMap::from_iter(unknown.map(|name| (name, name.to_uppercase())));
-        values.extend([("host", "127.0.0.1".into()), ("margay", "margay".into()), ("variant", self.variant.clone())]);
-        let (command, _) = self.command(&values)?;
-        let (command, text) = (command.as_std(), |word: &std::ffi::OsStr| word.to_string_lossy().into_owned());
-        let words = [command.get_program()].into_iter().chain(command.get_args()).map(text);
-        Ok((words.collect(), command.get_envs().map(|(name, _)| text(name)).collect()))
+        values.extend([("margay", "margay".into()), ("variant", self.variant.clone())]);
+        values.extend(self.port.map(|port| ("port", port.to_string())));
+        let Invocation { words, variables, .. } = self.invocation(&values)?;
+        Ok((words, variables.into_keys().collect()))
     }
 
     /// Starts a command that is neither a client nor a server.

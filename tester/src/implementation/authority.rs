@@ -36,10 +36,10 @@ pub struct Authority {
 }
 
 impl Authority {
-    /// The sound certificate is for this machine and for `host`.
-    pub fn new(host: &str) -> Made<Authority> {
+    /// The sound certificate is for this machine and for `hosts`.
+    pub fn new(hosts: &[&str]) -> Made<Authority> {
         let (trusted, stranger) = (issuer(TRUSTED)?, issuer("unknown authority")?);
-        let names = [&THIS_MACHINE[..], &[host]].concat();
+        let names = [&THIS_MACHINE[..], hosts].concat();
         let (identity, pin) = certify(&trusted, &names, None)?;
         let discredited = [
             certify(&stranger, &names, None)?,
@@ -62,10 +62,10 @@ fn issuer(name: &str) -> Made<CertifiedIssuer<'static, KeyPair>> {
     Ok(CertifiedIssuer::self_signed(params, KeyPair::generate()?)?)
 }
 
-/// A certificate for a server on this machine, from an authority of its own.
-pub(super) fn issue() -> Made<(CertifiedKey<KeyPair>, Trust)> {
+/// A certificate for this machine and for `host`, from an authority of its own.
+pub(super) fn issue(host: &str) -> Made<(CertifiedKey<KeyPair>, Trust)> {
     let trusted = issuer(TRUSTED)?;
-    let signed = sign(&trusted, &THIS_MACHINE, None)?;
+    let signed = sign(&trusted, &[&THIS_MACHINE[..], &[host]].concat(), None)?;
     let trust = Trust { pem: trusted.pem(), pin: pin_of(&signed.signing_key) };
     Ok((signed, trust))
 }

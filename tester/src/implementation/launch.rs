@@ -1,41 +1,34 @@
-//! A program that margay runs, and that cannot outlive it.
+//! A program that margay runs, here or in a container, and that cannot outlive it.
 
 use std::collections::BTreeMap;
-use std::future::poll_fn;
-use std::io::{self, Write};
+use std::io;
 use std::path::Path;
-use std::pin::pin;
-use std::process::{ExitStatus, Stdio};
+use std::process::ExitStatus;
 use std::time::Duration;
 
 use minijinja::syntax::SyntaxConfig;
 use minijinja::{Environment, UndefinedBehavior};
-use nix::sys::signal::{Signal, kill};
-use nix::unistd::Pid;
-use tokio::process::{Child, Command};
 
+use super::agent::Request;
+use super::child::{Child, Invocation, watchdog};
+use super::container::Remote;
 use super::usage::Meter;
 use super::{Implementation, ImplementationError, Log};
 
-/// Leads the program's process group, and kills the group when its input ends: when margay closes it, or dies in any
-/// way at all.
-const WATCHDOG: &str = "read -r _; kill -KILL 0";
 /// How much of the end of the log is read.
 const LOG_TAIL: u64 = 2_000;
-/// How long a tool may take to write its report.
-const REPORTING_TIME: Duration = Duration::from_secs(5);
 
 pub(super) type Placeholders = BTreeMap<&'static str, String>;
 
 /// Dropping it kills the program.
 pub struct Running {
-    watchdog: Child,
-    child: Child,
+    program: Program,
     pub log: Log,
-    meter: Meter,
-    reports_at_exit: bool,
-    /// The program's input does not end while this is open.
-    _input: io::PipeWriter,
+}
+
+enum Program {
+    Here(Child),
+    Contained(Remote),
 }
 
 impl Implementation {
@@ -46,12 +39,16 @@ impl Implementation {
         scratch: &Path,
         unpacked: &Path,
     ) -> Result<Running, ImplementationError> {
+        let (margay, path) = match &self.container {
+            Some(container) => (None, container.setting.path.clone()),
+            None => (std::env::current_exe().ok(), std::env::var("PATH").unwrap_or_default()),
+        };
         values.extend([
             ("scratch", scratch.display().to_string()),
             ("variant", self.variant.clone()),
             ("here", self.folder.as_deref().unwrap_or(unpacked).display().to_string()),
-            ("margay", std::env::current_exe().unwrap_or_else(|_| "margay".into()).display().to_string()),
-            ("path", std::env::var("PATH").unwrap_or_default()),
+            ("margay", margay.unwrap_or("margay".into()).display().to_string()),
+            ("path", path),
         ]);
         let record = self.records.as_ref().map(|records| {
             let record = records.next();
@@ -61,31 +58,27 @@ impl Implementation {
             );
             record.with_extension("log")
         });
-        let (mut command, input) = self.command(&values)?;
+        let (invocation, meter) = (self.invocation(&values)?, Meter::new(self.usage.clone()));
         let cannot = |error| ImplementationError::Start(self.name.clone(), error);
-        let (log, output) = Log::create(scratch, record.as_deref()).map_err(cannot)?;
-        let (stdin, mut _input) = io::pipe().map_err(cannot)?;
-        _input.write_all(input.as_bytes()).map_err(cannot)?;
-
-        let mut watchdog = Command::new("/bin/sh");
-        watchdog.args(["-c", WATCHDOG]).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
-        let watchdog = watchdog.process_group(0).spawn().map_err(cannot)?;
-        command.process_group(watchdog.id().unwrap_or(0) as i32).stdin(stdin);
-        let child = command.stdout(output.try_clone().map_err(cannot)?).stderr(output).spawn();
+        let (log, output, path) = Log::create(scratch, record).map_err(cannot)?;
+        if let Some(container) = &self.container {
+            let remote = container.start(&Request { invocation, log: path }, meter).map_err(cannot)?;
+            return Ok(Running { program: Program::Contained(remote), log });
+        }
+        let child = Child::spawn(&invocation, output, Some(watchdog().map_err(cannot)?), meter);
         let child = child.map_err(|error| match error.kind() {
             io::ErrorKind::NotFound => ImplementationError::Missing {
                 name: self.name.clone(),
-                program: command.as_std().get_program().to_string_lossy().into_owned(),
+                program: invocation.words[0].clone(),
                 install: self.install_hint(),
             },
             _ => cannot(error),
         })?;
-        let (meter, reports_at_exit) = (Meter::new(self.usage.clone()), self.wrapper.reports_at_exit);
-        Ok(Running { watchdog, child, log, meter, reports_at_exit, _input })
+        Ok(Running { program: Program::Here(child), log })
     }
 
-    /// The command and its input. Each argument is filled in by itself, and no shell sees it.
-    pub(super) fn command(&self, values: &Placeholders) -> Result<(Command, String), ImplementationError> {
+    /// Each argument is filled in by itself, and no shell sees it.
+    pub(super) fn invocation(&self, values: &Placeholders) -> Result<Invocation, ImplementationError> {
         let mut templates = Environment::empty();
         templates.set_undefined_behavior(UndefinedBehavior::Strict);
         templates.set_syntax(SyntaxConfig::builder().keep_trailing_newline(true).build().unwrap_or_default());
@@ -96,31 +89,42 @@ impl Implementation {
                 ImplementationError::Description(self.name.clone(), cause)
             })
         };
-        let command_line = [&self.wrapper.words[..], &self.program.command].concat();
-        let words = command_line.iter().map(fill).collect::<Result<Vec<_>, _>>()?;
-        let mut command = Command::new(&words[0]);
-        let wanted = words.iter().zip(&command_line).filter(|(word, template)| !word.is_empty() || template.is_empty());
-        command.args(wanted.skip(1).map(|(word, _)| word));
-        for (variable, value) in self.program.environment.iter().chain(&self.wrapper.variables) {
-            command.env(variable, fill(value)?);
+        let mut words = Vec::new();
+        for template in self.wrapper.words.iter().chain(&self.program.command) {
+            let word = fill(template)?;
+            if words.is_empty() || !word.is_empty() || template.is_empty() {
+                words.push(word);
+            }
         }
-        Ok((command, self.program.input.clone()))
+        let variables = self.program.environment.iter().chain(&self.wrapper.variables);
+        let variables = variables.map(|(name, value)| Ok((name.clone(), fill(value)?))).collect::<Result<_, _>>()?;
+        let (input, reports_at_exit) = (self.program.input.clone(), self.wrapper.reports_at_exit);
+        Ok(Invocation { words, variables, input, reports_at_exit })
     }
 }
 
 impl Running {
     pub fn status(&mut self) -> Option<ExitStatus> {
-        self.meter.reaping(|| self.child.try_wait()).ok()?
+        match &mut self.program {
+            Program::Here(child) => child.status(),
+            Program::Contained(remote) => remote.status(),
+        }
     }
 
     /// Reads what the program has used, as far as that can be read only while it runs.
     pub fn sample(&mut self) {
-        self.child.id().into_iter().for_each(|id| self.meter.sample(id));
+        match &mut self.program {
+            Program::Here(child) => child.sample(),
+            Program::Contained(remote) => remote.sample(),
+        }
     }
 
-    async fn wait(&mut self) -> io::Result<ExitStatus> {
-        let mut wait = pin!(self.child.wait());
-        poll_fn(|context| self.meter.reaping(|| wait.as_mut().poll(context))).await
+    /// Samples, and waits until that has been counted.
+    pub(super) async fn measure(&mut self) {
+        self.sample();
+        if let Program::Contained(remote) = &mut self.program {
+            remote.catch_up().await;
+        }
     }
 
     /// How the program ended, with the last line that it wrote, if it has ended.
@@ -130,7 +134,13 @@ impl Running {
     }
 
     pub async fn wait_for_exit(&mut self, limit: Duration) -> Option<String> {
-        tokio::time::timeout(limit, self.wait()).await.ok()?.ok()?;
+        let ended = async {
+            match &mut self.program {
+                Program::Here(child) => child.wait().await,
+                Program::Contained(remote) => remote.wait().await,
+            }
+        };
+        tokio::time::timeout(limit, ended).await.ok()?;
         self.exit()
     }
 
@@ -144,15 +154,9 @@ impl Running {
     }
 
     pub async fn stop(mut self) {
-        if let Some(id) = self.child.id().filter(|_| self.reports_at_exit)
-            && kill(Pid::from_raw(id as i32), Signal::SIGINT).is_ok()
-        {
-            self.wait_for_exit(REPORTING_TIME).await;
-        }
-        // Waiting closes the watchdog's input. The kill is for a program that left the group.
-        let _ = self.watchdog.wait().await;
-        if self.child.start_kill().is_ok() {
-            let _ = self.wait().await;
+        match &mut self.program {
+            Program::Here(child) => child.stop().await,
+            Program::Contained(remote) => remote.stop().await,
         }
     }
 }

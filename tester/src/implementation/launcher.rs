@@ -1,6 +1,6 @@
 //! Starts a client for each connection that a case needs.
 
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::path::Path;
 
 use tempfile::TempDir;
@@ -25,6 +25,11 @@ impl Launcher {
         let folder = implementation.unpack().map_err(cannot)?;
         std::fs::write(folder.path().join("ca.pem"), &trust.pem).map_err(cannot)?;
         Ok(Launcher { implementation, folder, pin: trust.pin.clone(), path: path.into() })
+    }
+
+    /// Where margay is to listen.
+    pub fn address(&self) -> IpAddr {
+        self.implementation.margays_address()
     }
 
     pub fn jobs(&self) -> usize {

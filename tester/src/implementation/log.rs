@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 /// A stretch of the output. It can still be read when the program and its folder are gone.
@@ -16,13 +16,13 @@ pub struct Log {
 
 impl Log {
     /// All that is ever written to the file that comes with it, which is at `name` or else anywhere in the folder.
-    pub(super) fn create(folder: &Path, name: Option<&Path>) -> io::Result<(Log, File)> {
+    pub(super) fn create(folder: &Path, name: Option<PathBuf>) -> io::Result<(Log, File, PathBuf)> {
         // Appending keeps the lines whole if a program opens /dev/stderr anew.
-        let output = match name {
-            Some(path) => File::options().read(true).append(true).create_new(true).open(path)?,
-            None => tempfile::Builder::new().prefix("log-").append(true).tempfile_in(folder)?.keep()?.0,
+        let (output, path) = match name {
+            Some(path) => (File::options().read(true).append(true).create_new(true).open(&path)?, path),
+            None => tempfile::Builder::new().prefix("log-").append(true).tempfile_in(folder)?.keep()?,
         };
-        Ok((Log { file: output.try_clone()?.into(), stretch: 0..u64::MAX }, output))
+        Ok((Log { file: output.try_clone()?.into(), stretch: 0..u64::MAX }, output, path))
     }
 
     pub fn starting_now(&self) -> Log {

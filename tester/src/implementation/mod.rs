@@ -1,7 +1,10 @@
 //! Implementations as data: a YAML file that says how to start one.
 
 mod adjust;
+pub mod agent;
 mod authority;
+mod child;
+mod container;
 mod launch;
 mod launcher;
 mod log;
@@ -12,6 +15,7 @@ mod usage;
 use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::io;
+use std::net::{IpAddr, Ipv4Addr};
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
@@ -23,6 +27,7 @@ use tempfile::TempDir;
 
 pub use adjust::Wrapper;
 pub use authority::{Authority, Trust};
+pub use container::{Container, Setting};
 pub use launch::Running;
 pub use launcher::Launcher;
 pub use log::Log;
@@ -50,6 +55,8 @@ pub struct Implementation {
     /// Where a server listens that cannot be told.
     pub port: Option<u16>,
     pub wrapper: Wrapper,
+    /// Where it runs, if not on this machine.
+    pub container: Option<Rc<Container>>,
     records: Option<adjust::Records>,
 }
 
@@ -187,14 +194,21 @@ impl Implementation {
 
     /// A scratch folder, which holds the built-in files if it needs those.
     fn unpack(&self) -> io::Result<TempDir> {
-        let folder = tempfile::Builder::new().prefix("margay-").tempdir()?;
+        let parent = self.container.as_ref().map_or_else(std::env::temp_dir, |container| container.folder.clone());
+        let folder = TempDir::with_prefix_in("margay-", parent)?;
         if self.folder.is_none() {
             KNOWN.extract(folder.path())?;
         }
         Ok(folder)
     }
 
+    /// The address at which the program reaches margay.
+    pub fn margays_address(&self) -> IpAddr {
+        self.container.as_ref().map_or(Ipv4Addr::LOCALHOST.into(), |container| container.setting.outside)
+    }
+
     fn install_hint(&self) -> String {
-        self.program.install.as_ref().map_or_else(String::new, |how| format!("; to install it: {how}"))
+        let how = self.program.install.as_ref().filter(|_| self.container.is_none());
+        how.map_or_else(String::new, |how| format!("; to install it: {how}"))
     }
 }

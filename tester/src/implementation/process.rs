@@ -24,15 +24,16 @@ pub struct Process {
 }
 
 impl Process {
-    /// Starts the server on a free port of the loopback interface. It may not answer yet.
+    /// Starts the server in its container, or else on the loopback interface. It may not answer yet.
     pub fn start(implementation: Implementation) -> Result<Process, ImplementationError> {
         let identity = self_signed().map_err(|error| ImplementationError::Start(implementation.name.clone(), error))?;
         Process::start_as(implementation, &identity)
     }
 
-    /// With a certificate that a strict client accepts, given what to trust.
+    /// With a certificate that a strict client accepts of it or of a relay in margay, given what to trust.
     pub fn start_trusted(implementation: Implementation) -> Result<(Process, Trust), ImplementationError> {
-        let issued = issue().map_err(|error| io::Error::other(error.to_string()));
+        let issued = issue(&implementation.margays_address().to_string());
+        let issued = issued.map_err(|error| io::Error::other(error.to_string()));
         let (identity, trust) =
             issued.map_err(|error| ImplementationError::Start(implementation.name.clone(), error))?;
         Ok((Process::start_as(implementation, &identity)?, trust))
@@ -44,7 +45,10 @@ impl Process {
     ) -> Result<Process, ImplementationError> {
         let cannot = |error| ImplementationError::Start(implementation.name.clone(), error);
         let site = Site::new(implementation.unpack().map_err(cannot)?, identity).map_err(cannot)?;
-        let address = implementation.port.map_or_else(free_address, fixed_address).map_err(cannot)?;
+        let address = match (&implementation.container, implementation.port) {
+            (Some(container), Some(port)) => (container.setting.address, port).into(),
+            (_, port) => port.map_or_else(free_address, fixed_address).map_err(cannot)?,
+        };
         let spare_port = free_address().map_err(cannot)?.port();
         let mut process = Process { implementation, address, spare_port, running: None, site };
         process.spawn()?;
@@ -57,7 +61,11 @@ impl Process {
 
     /// Waits, with no limit and without sending anything, until its port is open; or says how it ended instead.
     pub async fn wait_for_port(&mut self) -> Result<(), String> {
-        let sockets = || [procfs::net::udp(), procfs::net::udp6()].into_iter().flatten().flatten();
+        let neighbour = match &self.implementation.container {
+            Some(container) => container.process(),
+            None => procfs::process::Process::myself().ok(),
+        };
+        let sockets = || neighbour.iter().flat_map(|process| [process.udp(), process.udp6()]).flatten().flatten();
         while !sockets().any(|socket| socket.local_address.port() == self.address.port()) {
             if let Some(exit) = self.wait_for_exit(Duration::from_millis(5)).await {
                 return Err(self.failed_to_start(&exit));
@@ -82,8 +90,10 @@ impl Process {
     }
 
     /// Of all its starts so far. What a server that dies has used in memory and in children is known as of the last call.
-    pub fn usage(&mut self) -> Usage {
-        self.running.iter_mut().for_each(Running::sample);
+    pub async fn usage(&mut self) -> Usage {
+        if let Some(running) = &mut self.running {
+            running.measure().await;
+        }
         self.implementation.usage.get()
     }
 

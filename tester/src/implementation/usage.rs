@@ -9,9 +9,10 @@ use nix::sys::time::TimeValLike;
 use nix::time::clock_getcpuclockid;
 use nix::unistd::Pid;
 use procfs::process::Process;
+use serde::{Deserialize, Serialize};
 
 /// Over all the starts of a program. Each is absent until it has been measured.
-#[derive(Debug, Clone, Copy, Default)]
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Usage {
     pub cpu: Option<Duration>,
     /// Of the start that took the most: the peak resident sizes of its processes, added up, in bytes.
@@ -56,7 +57,7 @@ impl Meter {
     }
 
     /// Each reading is of the whole start so far, and none is too high, so the highest is the best.
-    fn count(&mut self, cpu: Duration, memory: Option<u64>) {
+    pub fn count(&mut self, cpu: Duration, memory: Option<u64>) {
         let more = cpu.saturating_sub(self.counted);
         self.counted += more;
         self.total.update(|total| Usage {

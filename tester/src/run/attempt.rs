@@ -13,7 +13,7 @@ use super::record::Exhibit;
 use super::script::{Script, Stop, trouble};
 use super::session::{Halt, Session};
 use super::trace::{Describe, Mark};
-use crate::results::Verdict;
+use crate::results::{Finding, Verdict};
 
 #[derive(Clone)]
 pub(super) enum Conclusion {
@@ -249,7 +249,7 @@ impl<'c> Trial<'c> {
             let rule = &self.context.model[breach.rule];
             let sent = session.shim.spell(&breach.event, &session.monitor.blobs);
             let sent = sent.unwrap_or_else(|| self.context.model[breach.event.kind].name.clone());
-            let words = ["only what the rule allows".into(), format!("the {} sent {}", self.context.peer(), sent)];
+            let words = [Finding::ONLY_ALLOWED.into(), format!("the {} sent {}", self.context.peer(), sent)];
             let mark = Mark { at: breach.at, note: "breaks the rule", with_sequel: false };
             let subject = if rule.circumstantial { Subject::Seemed(breach.rule) } else { Subject::Sent(breach.rule) };
             let fault = self.fault(&script, name, (subject, Verdict::for_breach_of(rule.strength)), words, mark);

@@ -100,7 +100,7 @@ impl Peer {
             return None;
         }
         // A death would take this with it.
-        self.usage();
+        self.usage().await;
         for _ in 0..PROBES {
             let attempt = Attempt::run(context, probe, Care::Glance).await;
             if attempt.heard && !attempt.unreachable || !attempt.met_silence {
@@ -126,9 +126,9 @@ impl Peer {
     }
 
     /// Nothing is known of a peer that margay did not start.
-    pub(super) fn usage(&mut self) -> Usage {
+    pub(super) async fn usage(&mut self) -> Usage {
         match self {
-            Peer::Started(process) => process.usage(),
+            Peer::Started(process) => process.usage().await,
             Peer::Clients(clients) => clients.launcher().map(Launcher::usage).unwrap_or_default(),
             Peer::At(_) => Usage::default(),
         }

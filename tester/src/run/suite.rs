@@ -103,7 +103,7 @@ impl Suite<'_> {
             never = watch => never,
             tested = tested => tested,
         };
-        let usage = server.usage();
+        let usage = server.usage().await;
         results.timings.cpu_seconds = usage.cpu.map(|time| time.as_secs_f64());
         results.timings.peak_memory_bytes = usage.peak_memory;
         match tested {

@@ -115,17 +115,8 @@ impl Tried {
 
     /// A case that was not run.
     pub fn untried(case: &Scenario, reason: &str) -> Tried {
-        let result = CaseResult {
-            known: false,
-            id: case.name.clone(),
-            verdict: Verdict::Inconclusive,
-            reason: reason.into(),
-            tries: 0,
-            seconds: 0.0,
-            evidence: Vec::new(),
-        };
         Tried {
-            result,
+            result: CaseResult::new(&case.name, Verdict::Inconclusive, reason, 0),
             own: None,
             sightings: Vec::new(),
             kept: BTreeSet::new(),
@@ -191,15 +182,7 @@ impl Tried {
         let unreachable = attempts.iter().any(|attempt| attempt.unreachable);
         let met_silence = attempts.iter().any(|attempt| attempt.met_silence);
         Tried {
-            result: CaseResult {
-                id: case.name.clone(),
-                verdict,
-                reason,
-                known: false,
-                tries,
-                seconds: 0.0,
-                evidence: Vec::new(),
-            },
+            result: CaseResult::new(&case.name, verdict, reason, tries),
             own,
             sightings,
             kept: attempts.iter().flat_map(|attempt| &attempt.kept).copied().collect(),

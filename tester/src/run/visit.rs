@@ -1,6 +1,5 @@
 //! The clients under test, and one client's visit to margay as a server.
 
-use std::net::Ipv4Addr;
 use std::os::unix::process::ExitStatusExt;
 use std::sync::Arc;
 use std::time::Duration;
@@ -52,7 +51,7 @@ impl<'c> Visit<'c> {
     /// Ends when the first datagram has come.
     pub async fn begin(clients: &'c Clients, case: &'c str, shim: &mut dyn Shim) -> Result<Visit<'c>, Halt> {
         let listener = match clients {
-            Clients::Started(_) => Arc::new(Listener::bind((Ipv4Addr::LOCALHOST, 0).into())?.into()),
+            Clients::Started(launcher) => Arc::new(Listener::bind((launcher.address(), 0).into())?.into()),
             Clients::Awaited(listener, _) => listener.clone(),
         };
         let mut visit = Visit { clients, case, listener: listener.lock_owned().await, program: None, logs: Vec::new() };

@@ -58,7 +58,7 @@ fn no_shell_sees_a_commands_arguments() {
 #[test]
 fn a_client_that_trusts_another_authority_is_told_which() {
     let workspace = Workspace::new();
-    workspace.write("other.pem", &margay::implementation::Authority::new("localhost").unwrap().trust.pem);
+    workspace.write("other.pem", &margay::implementation::Authority::new(&[]).unwrap().trust.pem);
     let outcome = workspace.run(&format!("test --client -- {BINARY} embedded quinn-client {{{{url}}}} --ca other.pem"));
     outcome.assert_refused(3, "has to trust {{ca}}");
 }

@@ -29,6 +29,11 @@ fn plan(text: &str) -> String {
     outcome.stdout
 }
 
+/// With a line of keys for the server.
+fn in_compose(keys: &str) -> String {
+    PLAIN.replace("shadow_ns", "docker_compose").replace("server:\n", &format!("server:\n        {keys}\n"))
+}
+
 #[test]
 fn the_published_schema_is_current() {
     let (path, current) = (format!("{ROOT}/experiments/experiment.schema.json"), margay::experiment::schema());
@@ -101,11 +106,41 @@ fn alias_bombs_and_huge_files_are_refused() {
 }
 
 #[test]
-fn a_compose_test_needs_the_option_that_puts_it_on_localhost() {
-    let text = PLAIN.replace("shadow_ns", "docker_compose");
-    run(&text, "").assert_refused(2, "give --localhost");
-    assert!(plan(&text).contains("cannot run"));
-    assert!(!run(&text, "--dry-run --localhost").stdout.contains("cannot run"));
+fn with_no_docker_engine_a_compose_test_names_the_option_that_puts_it_on_localhost() {
+    let workspace = Workspace::new();
+    workspace.write("e.yaml", &in_compose(""));
+    let absent = format!("unix://{}", workspace.path("absent").display());
+    for (variable, value) in [("DOCKER_HOST", &*absent), ("PATH", "/nowhere")] {
+        let outcome = workspace.finish("run", workspace.command("run e.yaml").env(variable, value).output().unwrap());
+        outcome.assert_refused(3, "no Docker engine");
+        outcome.assert_refused(3, "give --localhost");
+    }
+    let plan = run(&in_compose("volumes: ['data:/data']"), "--dry-run --localhost").stdout;
+    assert!(plan.contains("bed         localhost") && plan.contains("ignores these keys: volumes (on localhost)"));
+}
+
+#[test]
+fn ports_are_published_on_loopback_unless_the_file_names_an_address() {
+    let plan = plan(&in_compose("ports: ['6443:443', '80/tcp', ':81:81/UDP', '0.0.0.0:1:2/udp', '[::1]:3:4/udp']"));
+    let published = "127.0.0.1:6443:443/udp, 127.0.0.1:6443:443/tcp, 127.0.0.1::80/tcp, 127.0.0.1:81:81/udp, \
+                     0.0.0.0:1:2/udp, [::1]:3:4/udp\n";
+    assert!(plan.contains("margay-picoquic") && plan.contains(published) && plan.contains(".py 443 CERT"));
+}
+
+#[test]
+fn a_container_that_cannot_be_made_is_refused_before_anything_starts() {
+    for (keys, words) in [
+        ("ports: ['http']", "e.yaml:6:"),
+        ("ports: ['host:1:1']", "give ports as in"),
+        ("volumes: [/only]", "give a volume as in"),
+        ("volumes: ['./absent:/data']", "No such file"),
+    ] {
+        run(&in_compose(keys), "").assert_refused(2, words);
+    }
+    let own = |keys| in_compose(keys).replace("picoquic", "lsquic");
+    run(&own("command_override: [http_server]"), "").assert_refused(2, "give an `image`");
+    run(&own("image: mine"), "--localhost").assert_refused(2, "give a `command_override`");
+    assert!(!plan(&own("image: mine")).contains("cannot run"));
 }
 
 #[test]

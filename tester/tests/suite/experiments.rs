@@ -1,87 +1,11 @@
-//! `margay run`.
+//! `margay run`, on localhost.
 
-use std::path::{Path, PathBuf};
-
-use margay::experiment::{Standing, Summary};
-use margay::results::{Results, Verdict};
+use margay::experiment::Standing;
+use margay::results::Verdict;
 use serde_json::{Value, json};
 
-use crate::command::{BINARY, Embedded, ROOT, Workspace};
-
-struct Ran {
-    workspace: Workspace,
-    status: i32,
-    summary: Summary,
-}
-
-impl Ran {
-    fn of(workspace: Workspace, line: &str) -> Ran {
-        let outcome = workspace.run(&format!("run --json {line}"));
-        Ran { workspace, status: outcome.status, summary: serde_json::from_str(&outcome.stdout).unwrap() }
-    }
-
-    fn standings(&self) -> Vec<Standing> {
-        Vec::from_iter(self.summary.tests.iter().map(|test| test.outcome))
-    }
-
-    fn folder(&self, test: usize) -> PathBuf {
-        self.workspace.path(&self.summary.folder).join(&self.summary.tests[test].folder)
-    }
-
-    fn results(&self, test: usize) -> Results {
-        margay::compare::Run::read(&self.folder(test)).unwrap().results
-    }
-
-    /// All that a service's files with this in their names hold.
-    fn records(&self, test: usize, service: &str, part: &str) -> String {
-        let files = files_below(&self.folder(test).join("logs").join(service)).into_iter();
-        files
-            .filter(|file| file.file_name().unwrap().to_str().unwrap().contains(part))
-            .map(|file| text(&file))
-            .collect()
-    }
-}
-
-fn text(file: &Path) -> String {
-    String::from_utf8_lossy(&std::fs::read(file).unwrap()).into()
-}
-
-fn files_below(path: &Path) -> Vec<PathBuf> {
-    let Ok(entries) = path.read_dir() else { return vec![path.into()] };
-    entries.flat_map(|entry| files_below(&entry.unwrap().path())).collect()
-}
-
-fn run_with(file: &Value, options: &str) -> Ran {
-    let workspace = Workspace::new();
-    workspace.write("e.yaml", &file.to_string());
-    Ran::of(workspace, &format!("e.yaml {options}"))
-}
-
-fn run(file: &Value) -> Ran {
-    run_with(file, "")
-}
-
-fn example(name: &str) -> Ran {
-    Ran::of(Workspace::new(), &format!("'{ROOT}/experiments/examples/{name}.yaml'"))
-}
-
-/// One quick case against a variant of ping_pong.
-fn minip(variant: &str, role: &str) -> Value {
-    json!({"services": {
-        "iut": {"implementation": {"name": "ping_pong"}, "protocol": {"name": "minip", "version": variant, "role": role}},
-        "tester": {"type": "tester", "implementation": {"test": if role == "server" { "unasked" } else { "ping_client_test" }}},
-    }})
-}
-
-fn pair(server: Value, client: Value) -> Value {
-    let mut file = json!({"services": {"server": server, "client": client}});
-    file["services"]["client"]["role"] = "client".into();
-    file
-}
-
-fn quinn() -> Value {
-    json!({"implementation": {"name": "quinn"}})
-}
+use crate::command::{BINARY, Embedded, Workspace};
+use crate::ran::*;
 
 #[test]
 fn the_examples_that_need_no_outside_program_pass() {
@@ -148,30 +72,22 @@ fn a_faulty_minip_client_is_caught() {
 
 #[test]
 fn arguments_and_variables_reach_the_program_byte_for_byte() {
-    let awkward = [
-        "/path with spaces/f.txt",
-        "Hello & Goodbye",
-        "> out.txt",
-        "a:b;c",
-        "$HOME",
-        "{{x}}",
-        "{% raw %}{# #}",
-        "it's \"quoted\" \\",
-        "two\nlines\r\n",
-        "",
-    ];
-    let variables = String::from_iter((0..awkward.len()).map(|at| format!(" \"$V{at}\"")));
-    let script =
-        format!("printf '%s\\0' \"$@\"{variables} >got; exec \"$0\" embedded ping-pong-server 127.0.0.1:{{{{port}}}}");
-    let mut file = minip("functional", "server");
-    file["services"]["iut"]["command_override"] =
-        Value::from_iter(["sh", "-c", &script, BINARY].into_iter().chain(awkward));
-    file["services"]["iut"]["environment"] =
-        awkward.iter().enumerate().map(|(at, text)| (format!("V{at}"), *text)).collect();
-    let step = ["sh", "-c", "printf '%s\\0' \"$@\" >step", "sh"].into_iter().chain(awkward);
+    let mut file = with_awkward_texts("got");
+    let step = ["sh", "-c", "printf '%s\\0' \"$@\" >step", "sh"].into_iter().chain(AWKWARD);
     file["steps"] = json!({"pre_commands": [Value::from_iter(step)]});
-    let (ran, once) = (run(&file), String::from_iter(awkward.map(|text| format!("{text}\0"))));
+    let (ran, once) = (run(&file), awkward_bytes());
     assert_eq!((ran.status, ran.workspace.read("got"), ran.workspace.read("step")), (0, once.repeat(2), once));
+}
+
+#[test]
+fn a_pair_of_minip_has_each_fault_laid_on_the_side_that_has_it() {
+    let side = |variant| json!({"implementation": {"name": format!("ping_pong:{variant}")}});
+    let tests = [["functional", "functional"], ["fail", "functional"], ["functional", "flaky"]];
+    let ran = run(&json!({"tests": tests.map(|[server, client]| pair(side(server), side(client)))}));
+    assert_eq!(ran.standings(), [Standing::Passed, Standing::Failed, Standing::Failed]);
+    assert_eq!(ran.results(0).packets, 40);
+    assert_eq!(ran.summary.tests[1].findings, ["exchange.roles.ping_from_server.server"]);
+    assert_eq!(ran.summary.tests[2].findings, ["format.datagram.no_timestamp.client"]);
 }
 
 #[test]

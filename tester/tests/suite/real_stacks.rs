@@ -78,7 +78,7 @@ fn check_and_replay(options: &str, lists: &[&str]) {
     for finding in check(&workspace, options, lists).1 {
         let file = workspace.path("margay-out").join(finding.counterexample.as_ref().unwrap());
         // What the peer sent is in the run's own capture, for `check` to find too.
-        if finding.expected == "only what the rule allows" && !finding.observed.ends_with(" tries)") {
+        if finding.expected == Finding::ONLY_ALLOWED && !finding.observed.ends_with(" tries)") {
             let capture = workspace.path("margay-out").join(finding.evidence.pcapng.as_ref().unwrap());
             let checked = Workspace::new().run(&format!("check '{}'", capture.display()));
             assert_eq!(checked.verdicts()[&*format!("{}.{}", finding.rule, finding.side)], finding.verdict);

@@ -1,10 +1,10 @@
 //! `margay run`.
 
 mod cases;
-mod localhost;
 mod pair;
 mod preview;
 mod progress;
+mod stage;
 
 use std::io::Write;
 use std::num::NonZeroU16;
@@ -12,7 +12,8 @@ use std::path::PathBuf;
 
 use clap::Args;
 use futures_util::FutureExt;
-use margay::experiment::{Bed, Mistake, Parties, Plan, Standing, Subject, Trial};
+use margay::compose::Engine;
+use margay::experiment::{Mistake, Parties, Plan, Standing, Subject, Trial};
 use margay::report::printable;
 use margay::target::Target;
 
@@ -21,6 +22,7 @@ use super::failure::{Failure, unless_closed};
 use super::{block_on, test};
 use cases::Repertoire;
 use progress::Progress;
+use stage::Stage;
 
 #[derive(Args)]
 pub struct Experiment {
@@ -60,7 +62,7 @@ pub struct Experiment {
 }
 
 pub fn run(arguments: &Experiment) -> Result<u8, Failure> {
-    let mut plan = Plan::read(&arguments.file)?;
+    let mut plan = Plan::read(&arguments.file, arguments.localhost)?;
     plan.trials = Filter { patterns: arguments.filter.clone() }.select("test", plan.trials, |trial| &trial.name)?;
     let mut repertoire = Repertoire::default();
     plan.trials.iter().try_for_each(|trial| repertoire.check(trial))?;
@@ -74,7 +76,7 @@ pub fn run(arguments: &Experiment) -> Result<u8, Failure> {
         return Err(obstacle.into());
     }
     arguments.target.as_deref().map(|target| Target::parse(target, None)).transpose()?;
-    for trial in plan.trials.iter().filter(|trial| trial.iteration == 0) {
+    for trial in plan.trials.iter().filter(|trial| trial.iteration == 0 && !trial.has_containers()) {
         if let Some(lack) = trial.tool.and_then(|tool| tool.lack()) {
             return Err(trial.place.at("execution_environment").mistake(lack).into());
         }
@@ -87,14 +89,21 @@ pub fn run(arguments: &Experiment) -> Result<u8, Failure> {
 
 async fn run_all(arguments: &Experiment, plan: &Plan, repertoire: &mut Repertoire) -> Result<u8, Failure> {
     let interrupted = test::interruption()?.boxed_local().shared();
+    let mut engine = None;
+    if plan.trials.iter().any(Trial::has_containers) {
+        engine = tokio::select! {
+            found = Engine::find() => Some(found?),
+            () = interrupted.clone() => return Err(Failure::Interrupted),
+        };
+    }
     let mut progress = Progress::begin(arguments, plan)?;
     for (at, trial) in plan.trials.iter().enumerate() {
         if !arguments.json {
             unless_closed(writeln!(anstream::stdout(), "── {}", printable(&trial.name)))?;
         }
-        let stage =
-            localhost::Stage { arguments, trial, folder: progress.folder_of(at), interrupted: interrupted.clone() };
-        let standing = progress.record(at, stage.run(repertoire).await)?;
+        let (folder, interrupted) = (progress.folder_of(at), interrupted.clone());
+        let stage = Stage { arguments, trial, folder, interrupted, bed: None };
+        let standing = progress.record(at, stage.run(engine, repertoire).await)?;
         if standing == Standing::Interrupted || standing == Standing::Failed && trial.fails_fast {
             break;
         }
@@ -113,15 +122,9 @@ impl Experiment {
 
     /// What keeps a sound trial from running as it stands.
     fn obstacles<'t>(&self, trial: &'t Trial) -> impl Iterator<Item = Mistake> + use<'t> {
-        let bed = match &trial.bed {
-            Bed::Compose(place) if !self.localhost => Some(
-                place.mistake("margay runs no Docker containers; give --localhost to run this test on this machine"),
-            ),
-            _ => None,
-        };
         let address = (is_outside(trial) && self.target.is_none())
             .then(|| trial.place.at("services").mistake("the tester has no service to test; give --target HOST:PORT"));
         let programs = trial.parties.services().iter().filter_map(|service| service.program.as_ref().err().cloned());
-        bed.into_iter().chain(address).chain(programs)
+        address.into_iter().chain(programs)
     }
 }

@@ -1,19 +1,21 @@
 //! Two implementations and no tester: margay relays between them, and judges the recording.
 
+use std::net::SocketAddr;
 use std::os::unix::process::ExitStatusExt;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use margay::check::Checker;
+use margay::check::{Checker, check_plain};
 use margay::experiment::Service;
 use margay::implementation::{Launcher, Process, Running};
 use margay::protocol::ProtocolError;
 use margay::relay::Relay;
 use margay::report::write_file;
-use margay::results::{Evidence, Finding, Results, Verdict};
-use margay_models::{Model, Side};
+use margay::results::{CaseResult, Evidence, Finding, Results, Verdict};
+use margay_models::{DEFAULT_PROTOCOL, Model, Side};
 use margay_shims::capture::KeyLog;
 
-use super::localhost::{Stage, own_case};
+use super::stage::Stage;
 use crate::cli::failure::Failure;
 
 /// The case that says whether the two did what they were started for.
@@ -33,29 +35,68 @@ enum Trouble {
     Doubt(String),
 }
 
+struct Recorded {
+    capture: Vec<u8>,
+    has_keys: bool,
+    server: SocketAddr,
+}
+
+enum Judge {
+    Quic(Checker),
+    Plain(Arc<Model>),
+}
+
+impl Judge {
+    fn of(protocol: &str) -> Result<Judge, Failure> {
+        let model = Model::load_or(protocol, Vec::new())?;
+        Ok(match protocol {
+            DEFAULT_PROTOCOL => Judge::Quic(Checker::new(model).map_err(ProtocolError::from)?),
+            _ => Judge::Plain(model.into()),
+        })
+    }
+
+    fn model(&self) -> &Arc<Model> {
+        match self {
+            Judge::Quic(checker) => checker.model(),
+            Judge::Plain(model) => model,
+        }
+    }
+
+    /// With what the recording lacks to show an exchange.
+    fn judge(&self, Recorded { capture, has_keys, server }: &Recorded) -> Result<(Results, Option<&str>), String> {
+        match self {
+            Judge::Quic(checker) => {
+                let results = checker.check(&capture[..], &mut KeyLog::default()).map_err(|e| e.to_string())?.results;
+                let keyless = (!has_keys).then_some("neither program wrote its keys to SSLKEYLOGFILE");
+                let lack = results.case(CONFIRMATION).is_none().then_some("the recording shows no completed handshake");
+                Ok((results, keyless.or(lack)))
+            }
+            Judge::Plain(model) => check_plain(model, capture, *server)
+                .map(|(results, has_answered)| (results, (!has_answered).then_some("the server never answered"))),
+        }
+    }
+}
+
 pub async fn run(stage: &Stage<'_>, both: &[Service; 2]) -> Result<(), Failure> {
     let (output, start) = (stage.output(), Instant::now());
-    let checker = Checker::new(Model::load(Vec::new())?).map_err(ProtocolError::from)?;
-    output.prepare(checker.model())?;
-    let (capture, keys, trouble) = record(stage, both).await?;
+    let judge = Judge::of(&both[1].program.clone()?.protocol)?;
+    output.prepare(judge.model())?;
+    let (recorded, trouble) = record(stage, both).await?;
     let path = stage.folder.join(CAPTURE);
-    write_file(&path, &capture)?;
-    let checked = checker.check(&capture[..], &mut KeyLog::default());
+    write_file(&path, &recorded.capture)?;
+    let judged = judge.judge(&recorded);
+    let (results, lack) = judged.map_err(|error| Failure::Untested(format!("cannot judge the recording: {error}")))?;
     let mut results = Results {
         target: path.display().to_string(),
         implementation: Some(format!("{} to {}", both[0].name, both[1].name)),
         seed: stage.arguments.seed_of(stage.trial),
         seconds: start.elapsed().as_secs_f64(),
-        ..checked.map_err(|error| Failure::Untested(format!("cannot read the recording: {error}")))?.results
+        // The case below says why nothing was judged.
+        error: None,
+        ..results
     };
-    let doubt = |why: &str| Some(Trouble::Doubt(why.into()));
-    let trouble = match trouble {
-        None if results.connections == 0 => doubt("the client ended without making a connection"),
-        None if keys.trim().is_empty() => doubt("neither program wrote its keys to SSLKEYLOGFILE"),
-        None if results.case(CONFIRMATION).is_none() => doubt("the recording shows no completed handshake"),
-        trouble => trouble,
-    };
-    let (verdict, reason) = match trouble {
+    let lack = (results.connections == 0).then_some("the client ended without making a connection").or(lack);
+    let (verdict, reason) = match trouble.or(lack.map(|why| Trouble::Doubt(why.into()))) {
         None => (Verdict::Pass, "the client connected, and ended with success".into()),
         Some(Trouble::Doubt(why)) => (Verdict::Inconclusive, why),
         Some(Trouble::Crash(side, how)) => {
@@ -63,13 +104,12 @@ pub async fn run(stage: &Stage<'_>, both: &[Service; 2]) -> Result<(), Failure> 
             (Verdict::Fail, how)
         }
     };
-    results.cases.push(own_case(EXCHANGE, verdict, reason));
+    results.cases.push(CaseResult::new(EXCHANGE, verdict, reason, 1));
     stage.wind_up(&mut results).await;
-    output.conclude(checker.model(), results, &|_| String::new()).map(drop)
+    output.conclude(judge.model(), results, &|_| String::new()).map(drop)
 }
 
-/// The capture, and the key logs of both.
-async fn record(stage: &Stage<'_>, both: &[Service; 2]) -> Result<(Vec<u8>, String, Option<Trouble>), Failure> {
+async fn record(stage: &Stage<'_>, both: &[Service; 2]) -> Result<(Recorded, Option<Trouble>), Failure> {
     let key_log = |service| std::path::absolute(stage.records_of(service).join(KEY_LOG));
     let program = |service| {
         let mut program = stage.program(service)?;
@@ -80,7 +120,10 @@ async fn record(stage: &Stage<'_>, both: &[Service; 2]) -> Result<(Vec<u8>, Stri
     let limit = trial.limit.unwrap_or(USUAL_LIMIT * trial.tool.map_or(1, |tool| tool.slowdown));
     let (client, (mut server, trust)) = (program(&both[0])?, Process::start_trusted(program(&both[1])?)?);
     let launcher = Launcher::new(client, &trust, "/")?;
-    let (scratch, relay) = (launcher.scratch()?, Relay::start(server.address(), link, stage.arguments.seed_of(trial))?);
+    let (scratch, relay) = (
+        launcher.scratch()?,
+        Relay::start(launcher.address(), server.address(), link, stage.arguments.seed_of(trial))?,
+    );
 
     let mut client = None;
     let exchange = async {
@@ -101,7 +144,7 @@ async fn record(stage: &Stage<'_>, both: &[Service; 2]) -> Result<(Vec<u8>, Stri
     let keys = both.iter().filter_map(|service| std::fs::read_to_string(key_log(service).ok()?).ok());
     let keys = Vec::from_iter(keys).join("\n");
     let capture = relay.finish(&keys)?;
-    exchanged.map(|()| (capture, keys, trouble))
+    exchanged.map(|()| (Recorded { capture, has_keys: !keys.trim().is_empty(), server: server.address() }, trouble))
 }
 
 fn trouble(client: Option<&mut Running>, server: &mut Process, limit: Duration) -> Option<Trouble> {

@@ -3,7 +3,8 @@
 use std::io::Write;
 
 use humantime::format_duration;
-use margay::experiment::{Bed, Parties, Plan, Service, Subject, Trial};
+use margay::compose::{Housing, Mount};
+use margay::experiment::{Parties, Plan, Service, Subject, Trial};
 use margay::report::{counted, printable};
 use margay_models::Side;
 use margay_shims::impaired::Impairment;
@@ -42,11 +43,7 @@ pub fn spell_link(Impairment { latency, jitter, loss, bandwidth }: &Impairment) 
 }
 
 fn describe(arguments: &Experiment, trial: &Trial, repertoire: &mut Repertoire) -> Result<Lines, Failure> {
-    let bed = match trial.bed {
-        Bed::Localhost => "localhost",
-        Bed::Compose(_) if arguments.localhost => "localhost, in place of docker_compose",
-        Bed::Compose(_) => "docker_compose",
-    };
+    let bed = if trial.has_containers() { "docker_compose" } else { "localhost" };
     let mut lines = vec![("bed", bed.to_owned())];
     lines.extend(trial.link.map(|link| ("link", spell_link(&link))));
     lines.extend(trial.before.iter().map(|words| ("before", shell_line(words))));
@@ -87,7 +84,16 @@ fn describe(arguments: &Experiment, trial: &Trial, repertoire: &mut Repertoire) 
 fn service(trial: &Trial, service: &Service, side: Side) -> Result<Lines, Failure> {
     let label = if side == Side::Server { "server" } else { "client" };
     let mut lines = vec![(label, format!("{} ({})", service.key, service.name))];
+    if let Some(Housing { image, ports, mounts, .. }) = &service.housing {
+        lines.push(("  image", image.name()));
+        lines.extend((!ports.is_empty()).then(|| ("  ports", ports.join(", "))));
+        let spell = |mount: &Mount| format!("{} at {}", mount.source.display(), mount.target.display());
+        lines.extend(mounts.iter().map(|mount| ("  volume", spell(mount))));
+    }
     if let Ok(mut program) = service.program.clone() {
+        if !program.has_command() {
+            program.set_command(&["THE_IMAGES_COMMAND".into()]);
+        }
         program.wrapper = trial.tool.map(|tool| tool.wrapper()).unwrap_or_default();
         let (words, variables) = program.preview(side)?;
         lines.push(("  command", shell_line(&words)));

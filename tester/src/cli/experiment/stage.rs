@@ -1,14 +1,17 @@
-//! One trial, with its programs on this machine.
+//! One trial, from its first step to its results.
 
 use std::future::pending;
+use std::io::Write;
 use std::num::NonZeroU16;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use futures_util::FutureExt;
-use futures_util::future::{LocalBoxFuture, Shared};
+use futures_util::future::{LocalBoxFuture, OptionFuture, Shared};
+use margay::compose::{Bed, Engine, Housing, Mount};
 use margay::experiment::{Parties, Service, Subject, Tester, Trial};
 use margay::implementation::Implementation;
+use margay::report::printable;
 use margay::results::{CaseResult, Results, Verdict};
 use margay_models::Side;
 
@@ -30,16 +33,54 @@ pub struct Stage<'a> {
     pub trial: &'a Trial,
     pub folder: PathBuf,
     pub interrupted: Shared<LocalBoxFuture<'static, ()>>,
+    /// While the trial has containers.
+    pub bed: Option<Bed>,
 }
 
 impl Stage<'_> {
     /// Leaves the results in the folder.
-    pub async fn run(&self, repertoire: &mut Repertoire) -> Result<(), Failure> {
+    pub async fn run(mut self, engine: Option<Engine>, repertoire: &mut Repertoire) -> Result<(), Failure> {
         self.steps("before", &self.trial.before).await?;
+        let ended = self.perform(engine.filter(|_| self.trial.has_containers()), repertoire).await;
+        if let Some(bed) = self.bed
+            && let Err(left) = bed.take_down().await
+        {
+            let _ = writeln!(anstream::stderr(), "note: {}", printable(&left));
+        }
+        ended
+    }
+
+    async fn perform(&mut self, engine: Option<Engine>, repertoire: &mut Repertoire) -> Result<(), Failure> {
+        if let Some(engine) = engine {
+            let interrupted = self.interrupted.clone();
+            let made = tokio::select! {
+                made = self.make_bed(engine) => made,
+                () = interrupted => Err(Failure::Interrupted),
+            };
+            if made.is_err() {
+                return self.steps("after", &self.trial.after).await.and(made);
+            }
+        }
         match &self.trial.parties {
             Parties::Tested(tester, subject) => self.test(repertoire, tester, subject).await,
             Parties::Pair(both) => pair::run(self, both).await,
         }
+    }
+
+    async fn make_bed(&mut self, engine: Engine) -> Result<(), Failure> {
+        let names: &[&str] = match &self.trial.parties {
+            Parties::Tested(tester, _) if tester.side == Side::Client => &["server"],
+            _ => &["client", "server"],
+        };
+        let mut housings = Vec::<(&str, Housing)>::new();
+        for (service, name) in self.trial.parties.services().iter().zip(names) {
+            let (program, records) = (self.program(service)?, std::path::absolute(self.records_of(service))?);
+            let Some(mut housing) = service.housing.clone() else { continue };
+            housing.mounts.extend(program.needed_folder().map(|folder| Mount::in_place(folder, true)));
+            housing.mounts.push(Mount::in_place(&records, false));
+            housings.push((name, housing));
+        }
+        Ok(self.bed.insert(Bed::order(engine, &housings, &self.folder).await?).ready().await?)
     }
 
     async fn test(&self, repertoire: &mut Repertoire, tester: &Tester, subject: &Subject) -> Result<(), Failure> {
@@ -70,7 +111,7 @@ impl Stage<'_> {
             Ok(results) => test::advised(&run, results),
             Err(failure) => return self.steps("after", &trial.after).await.and(Err(failure)),
         };
-        if results.interrupted && !self.is_interrupted() {
+        if results.interrupted && !self.is_interrupted() && !self.is_broken() {
             let limit = humantime::format_duration(trial.limit.unwrap_or_default());
             results.interrupted = false;
             results.notes.push(format!("The test was stopped at its time limit of {limit}."));
@@ -86,14 +127,17 @@ impl Stage<'_> {
         Output::to(self.folder.clone(), self.arguments.strict, self.arguments.json)
     }
 
+    fn ahead_of<'s>(&'s self, service: &'s Service) -> impl Iterator<Item = &'s Service> {
+        self.trial.parties.services().iter().take_while(|other| other.key != service.key)
+    }
+
     pub fn records_of(&self, service: &Service) -> PathBuf {
         // Two keys may have the same safe spelling.
-        let is_second = self.trial.parties.services().iter().take_while(|other| other.key != service.key);
-        let clashes = is_second.filter(|other| file_name(&other.key) == file_name(&service.key)).count();
+        let clashes = self.ahead_of(service).filter(|other| file_name(&other.key) == file_name(&service.key)).count();
         self.folder.join("logs").join(file_name(&service.key) + &"+".repeat(clashes))
     }
 
-    /// A service's program, under the trial's tool, and with its logs in the trial's folder.
+    /// A service's program, in its container and under the trial's tool, and with its logs in the trial's folder.
     pub fn program(&self, service: &Service) -> Result<Implementation, Failure> {
         let (mut program, records) = (service.program.clone()?, self.records_of(service));
         program.keep_records(&records)?;
@@ -101,10 +145,11 @@ impl Stage<'_> {
             tool.prepare(&records)?;
             program.wrapper = tool.wrapper();
         }
+        self.bed.iter().try_for_each(|bed| bed.house(self.ahead_of(service).count(), &mut program))?;
         Ok(program)
     }
 
-    /// Ends on a signal, or when the limit has passed.
+    /// Ends on a signal, when the limit has passed, or when a container is lost.
     pub async fn stopped(&self, limit: Option<Duration>) {
         let late = async {
             match limit {
@@ -115,7 +160,12 @@ impl Stage<'_> {
         tokio::select! {
             () = self.interrupted.clone() => {}
             () = late => {}
+            Some(()) = OptionFuture::from(self.bed.as_ref().map(Bed::broken)) => {}
         }
+    }
+
+    fn is_broken(&self) -> bool {
+        self.bed.as_ref().is_some_and(|bed| bed.broken().now_or_never().is_some())
     }
 
     pub fn is_interrupted(&self) -> bool {
@@ -125,13 +175,25 @@ impl Stage<'_> {
     /// Runs the last steps, and adds what the cases do not show.
     pub async fn wind_up(&self, results: &mut Results) {
         let Trial { after, unchecked, tool, parties, link, .. } = self.trial;
+        if self.is_broken() {
+            // What its going did to the cases is no fault of the implementation's.
+            (results.cases, results.findings, results.interrupted) = (Vec::new(), Vec::new(), false);
+            results.error = Some("a container was stopped during the test".into());
+        }
         match self.steps("after", after).await {
             Ok(()) => {}
-            Err(Failure::Untested(why)) => results.cases.push(own_case("experiment.steps", Verdict::Inconclusive, why)),
+            Err(Failure::Untested(why)) => {
+                results.cases.push(CaseResult::new("experiment.steps", Verdict::Inconclusive, why, 1))
+            }
             Err(_) => results.interrupted = true,
         }
         if !unchecked.is_empty() {
-            results.cases.push(own_case("experiment.assertions", Verdict::Inconclusive, unchecked.join("; ")));
+            results.cases.push(CaseResult::new(
+                "experiment.assertions",
+                Verdict::Inconclusive,
+                unchecked.join("; "),
+                1,
+            ));
         }
         let silences =
             parties.services().iter().filter_map(|service| tool.as_ref()?.silence(&self.records_of(service)));
@@ -171,9 +233,4 @@ impl Stage<'_> {
         words.extend(arguments.target.iter().filter(|_| super::is_outside(self.trial)).flat_map(|to| ["--target", to]));
         test::shell_line(&words)
     }
-}
-
-/// One that is the experiment's, and not the model's.
-pub fn own_case(id: &str, verdict: Verdict, reason: String) -> CaseResult {
-    CaseResult { id: id.into(), verdict, reason, known: false, tries: 1, seconds: 0.0, evidence: Vec::new() }
 }
