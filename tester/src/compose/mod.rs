@@ -14,7 +14,8 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::time::Duration;
 
-use futures_util::future::select_all;
+use futures_util::FutureExt;
+use futures_util::future::{pending, select_all};
 use nix::unistd::{getgid, getuid};
 
 use crate::implementation::{Container, Implementation, Setting};
@@ -154,9 +155,10 @@ impl Bed {
         if program.has_command() { Ok(()) } else { Err(BedError::Other(none())) }
     }
 
-    /// Ends if a container of the ready bed does. A program that dies does not take its container along.
+    /// Ends if a container that was ready does. A program that dies does not take its container along.
     pub async fn broken(&self) {
-        select_all(self.containers.iter().map(|container| Box::pin(container.ended()))).await;
+        let ends = self.containers.iter().map(|container| container.ended().boxed_local());
+        select_all(ends.chain([pending().boxed_local()])).await;
     }
 
     /// The error says what is left.

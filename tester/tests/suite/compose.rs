@@ -2,7 +2,7 @@
 
 use std::net::UdpSocket;
 use std::process::{Child, Command, Stdio};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use margay::experiment::{Standing, Summary};
 use margay::results::Verdict;
@@ -36,8 +36,11 @@ fn is_gone(network: &str) -> bool {
 }
 
 fn eventually(holds: impl Fn() -> bool) {
-    let wait = |_| holds().then_some(()).or_else(|| Some(std::thread::sleep(Duration::from_millis(100))).and(None));
-    (0..1200).find_map(wait).expect("it never came to pass");
+    let deadline = Instant::now() + Duration::from_secs(120);
+    while !holds() {
+        assert!(Instant::now() < deadline, "it never came to pass");
+        std::thread::sleep(Duration::from_millis(100));
+    }
 }
 
 /// A run whose server has started, and will never listen.
@@ -126,7 +129,8 @@ fn a_death_in_a_container_is_found_and_a_signal_is_told_from_an_exit_status() {
     let client = |script| json!({"image": "margay", "command_override": ["sh", "-c", script, "{{url}}"]});
     let tests = [dying, pair(quinn(), client("kill -SEGV $$")), pair(quinn(), client("exit 139"))];
     let ran = run(&json!({"tests": tests.map(housed)}));
-    assert_eq!(ran.standings(), [Standing::Failed, Standing::Failed, Standing::Incomplete]);
+    assert_eq!(ran.standings(), [Standing::Failed, Standing::Failed, Standing::Untested]);
+    assert!(ran.summary.tests[2].reason.contains("exit status: 139"));
     assert!(ran.results(0).findings[0].died && ran.results(1).findings[0].observed.contains("SIGSEGV"));
 }
 

@@ -6,7 +6,7 @@
 use std::collections::BTreeSet;
 use std::sync::{Mutex, PoisonError};
 
-use margay::results::{Finding, Verdict};
+use margay::results::{Finding, Results, Verdict};
 use margay_models::{Model, Side};
 
 use crate::command::{Embedded, Outcome, ROOT, Workspace};
@@ -76,22 +76,32 @@ fn the_embedded_client_is_the_default_and_its_counterexamples_replay() {
 fn check_and_replay(options: &str, lists: &[&str]) {
     let workspace = Workspace::new();
     for finding in check(&workspace, options, lists).1 {
-        let file = workspace.path("margay-out").join(finding.counterexample.as_ref().unwrap());
         // What the peer sent is in the run's own capture, for `check` to find too.
         if finding.expected == Finding::ONLY_ALLOWED && !finding.observed.ends_with(" tries)") {
             let capture = workspace.path("margay-out").join(finding.evidence.pcapng.as_ref().unwrap());
             let checked = Workspace::new().run(&format!("check '{}'", capture.display()));
             assert_eq!(checked.verdicts()[&*format!("{}.{}", finding.rule, finding.side)], finding.verdict);
         }
-        let replayed = Workspace::new().run(&format!("replay '{}' {options}", file.display()));
-        let mut again = replayed.results().findings.iter();
-        assert!(
-            again.any(|again| (&again.rule, again.verdict) == (&finding.rule, finding.verdict)),
-            "{}",
-            finding.rule
-        );
-        assert!(replayed.results().cases[0].verdict >= finding.verdict);
+        // Shrinking can end on steps that win one of the peer's races three times and then lose it. So here too a
+        // surprise counts if the next run has it as well.
+        let afresh = || {
+            let workspace = Workspace::new();
+            let filters = String::from_iter(finding.cases.iter().map(|case| format!(" --filter {case}")));
+            let outcome = workspace.run(&format!("test {options}{filters}"));
+            let mut found = outcome.results().findings.iter().filter(|found| found.rule == finding.rule);
+            found.any(|found| replays(&workspace, found, options))
+        };
+        assert!(replays(&workspace, &finding, options) || afresh(), "{}", finding.rule);
     }
+}
+
+fn replays(workspace: &Workspace, finding: &Finding, options: &str) -> bool {
+    let file = workspace.path("margay-out").join(finding.counterexample.as_ref().unwrap());
+    println!("{}", std::fs::read_to_string(&file).unwrap());
+    let replayed = Workspace::new().run(&format!("replay '{}' {options}", file.display()));
+    let Results { findings, cases, .. } = replayed.results();
+    findings.iter().any(|again| (&again.rule, again.verdict) == (&finding.rule, finding.verdict))
+        && cases[0].verdict >= finding.verdict
 }
 
 #[test]

@@ -91,8 +91,6 @@ pub async fn run(stage: &Stage<'_>, both: &[Service; 2]) -> Result<(), Failure> 
         implementation: Some(format!("{} to {}", both[0].name, both[1].name)),
         seed: stage.arguments.seed_of(stage.trial),
         seconds: start.elapsed().as_secs_f64(),
-        // The case below says why nothing was judged.
-        error: None,
         ..results
     };
     let lack = (results.connections == 0).then_some("the client ended without making a connection").or(lack);
@@ -104,6 +102,7 @@ pub async fn run(stage: &Stage<'_>, both: &[Service; 2]) -> Result<(), Failure> 
             (Verdict::Fail, how)
         }
     };
+    results.error = (results.cases.is_empty() && verdict == Verdict::Inconclusive).then(|| reason.clone());
     results.cases.push(CaseResult::new(EXCHANGE, verdict, reason, 1));
     stage.wind_up(&mut results).await;
     output.conclude(judge.model(), results, &|_| String::new()).map(drop)

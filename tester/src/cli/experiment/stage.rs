@@ -27,6 +27,9 @@ use crate::cli::test::{self, DEFAULT_ALPN, Job};
 const STEP_LIMIT: Duration = Duration::from_secs(600);
 /// More would only queue in a program that a tool holds back.
 const JOBS_UNDER_A_TOOL: Option<NonZeroU16> = NonZeroU16::new(8);
+/// A container's agent may outlive its program by so long.
+const LAST_BREATH: Duration = Duration::from_millis(50);
+const BROKEN: &str = "a container was stopped during the test";
 
 pub struct Stage<'a> {
     pub arguments: &'a Experiment,
@@ -41,7 +44,10 @@ impl Stage<'_> {
     /// Leaves the results in the folder.
     pub async fn run(mut self, engine: Option<Engine>, repertoire: &mut Repertoire) -> Result<(), Failure> {
         self.steps("before", &self.trial.before).await?;
-        let ended = self.perform(engine.filter(|_| self.trial.has_containers()), repertoire).await;
+        let mut ended = self.perform(engine.filter(|_| self.trial.has_containers()), repertoire).await;
+        if matches!(ended, Err(Failure::Untested(_) | Failure::Usage(_))) && self.is_broken().await {
+            ended = Err(Failure::Untested(BROKEN.into()));
+        }
         if let Some(bed) = self.bed
             && let Err(left) = bed.take_down().await
         {
@@ -111,7 +117,7 @@ impl Stage<'_> {
             Ok(results) => test::advised(&run, results),
             Err(failure) => return self.steps("after", &trial.after).await.and(Err(failure)),
         };
-        if results.interrupted && !self.is_interrupted() && !self.is_broken() {
+        if results.interrupted && !self.is_interrupted() {
             let limit = humantime::format_duration(trial.limit.unwrap_or_default());
             results.interrupted = false;
             results.notes.push(format!("The test was stopped at its time limit of {limit}."));
@@ -164,8 +170,9 @@ impl Stage<'_> {
         }
     }
 
-    fn is_broken(&self) -> bool {
-        self.bed.as_ref().is_some_and(|bed| bed.broken().now_or_never().is_some())
+    async fn is_broken(&self) -> bool {
+        let Some(bed) = &self.bed else { return false };
+        tokio::time::timeout(LAST_BREATH, bed.broken()).await.is_ok()
     }
 
     pub fn is_interrupted(&self) -> bool {
@@ -175,10 +182,10 @@ impl Stage<'_> {
     /// Runs the last steps, and adds what the cases do not show.
     pub async fn wind_up(&self, results: &mut Results) {
         let Trial { after, unchecked, tool, parties, link, .. } = self.trial;
-        if self.is_broken() {
+        if self.is_broken().await {
             // What its going did to the cases is no fault of the implementation's.
-            (results.cases, results.findings, results.interrupted) = (Vec::new(), Vec::new(), false);
-            results.error = Some("a container was stopped during the test".into());
+            (results.cases, results.findings, results.notes) = Default::default();
+            results.error = Some(BROKEN.into());
         }
         match self.steps("after", after).await {
             Ok(()) => {}
