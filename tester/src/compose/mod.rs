@@ -102,6 +102,8 @@ impl Bed {
         for (name, Housing { image, user, ports, mounts }) in housings {
             let (container, shared) = (format!("{network}-{name}"), folder.path().join(name));
             std::fs::create_dir(&shared)?;
+            let absent = mounts.iter().filter(|mount| mount.kind == MountKind::Bind && !mount.source.exists());
+            absent.map(|mount| &mount.source).try_for_each(std::fs::create_dir_all)?;
             services.push(file::Service {
                 name: (*name).into(),
                 image: image.name(),

@@ -68,10 +68,12 @@ fn mount(entry: &str, place: &Place) -> Result<Mount, Mistake> {
     let (paths, mode) = entry.rsplit_once(':').filter(|(_, mode)| ["ro", "rw"].contains(mode)).unwrap_or((entry, ""));
     let paths = paths.rsplit_once(':').filter(|(source, target)| !source.is_empty() && Path::new(target).is_absolute());
     let (source, target) = paths.ok_or_else(|| place.mistake("give a volume as in \"./www:/srv/www:ro\""))?;
+    let (path, read_only) = (std::path::absolute(place.resolve(source)).map_err(|e| place.mistake(e))?, mode == "ro");
     let (kind, source) = match source.contains('/') || source.starts_with('.') {
-        // Docker would make a missing folder, and give it to root.
-        true => (MountKind::Bind, place.resolve(source).canonicalize().map_err(|error| place.mistake(error))?),
+        _ if source.starts_with(['~', '$']) => return Err(place.mistake("no shell reads this; spell the path out")),
+        true if read_only && !path.exists() => return Err(place.mistake(format!("there is no {}", path.display()))),
+        true => (MountKind::Bind, path),
         false => (MountKind::Volume, source.into()),
     };
-    Ok(Mount { kind, source, target: target.into(), read_only: mode == "ro" })
+    Ok(Mount { kind, source, target: target.into(), read_only })
 }

@@ -93,8 +93,7 @@ fn the_example_of_minip_passes() {
 fn arguments_variables_and_paths_reach_the_container_byte_for_byte() {
     let (workspace, mut file) = (Workspace::new(), housed(with_awkward_texts("/out/got")));
     let folder = "it's a \"$HOME\" & {{x}};";
-    std::fs::create_dir(workspace.path(folder)).unwrap();
-    file["services"]["iut"]["volumes"] = json!([format!("./{folder}:/out")]);
+    file["services"]["iut"]["volumes"] = json!([format!("./{folder}:/out"), "named:/named"]);
     workspace.write("e.yaml", &file.to_string());
     let ran = Ran::of(workspace, "e.yaml --out 'out $PWD'");
     assert_eq!((ran.status, ran.workspace.read(&format!("{folder}/got"))), (0, awkward_bytes().repeat(2)));

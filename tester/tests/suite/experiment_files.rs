@@ -133,7 +133,8 @@ fn a_container_that_cannot_be_made_is_refused_before_anything_starts() {
         ("ports: ['http']", "e.yaml:6:"),
         ("ports: ['host:1:1']", "give ports as in"),
         ("volumes: [/only]", "give a volume as in"),
-        ("volumes: ['./absent:/data']", "No such file"),
+        ("volumes: ['./absent:/data:ro']", "there is no /"),
+        ("volumes: ['~/data:/data']", "spell the path out"),
     ] {
         run(&in_compose(keys), "").assert_refused(2, words);
     }
