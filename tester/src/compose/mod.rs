@@ -69,8 +69,8 @@ impl Image {
 #[derive(Clone)]
 pub struct Housing {
     pub image: Image,
-    /// By default, the one who runs margay.
-    pub user: Option<String>,
+    /// Or else as the one who runs margay.
+    pub as_root: bool,
     /// As Compose spells them.
     pub ports: Vec<String>,
     pub mounts: Vec<Mount>,
@@ -99,7 +99,7 @@ impl Bed {
         let folder = tempfile::Builder::new().prefix("margay-bed-").permissions(private).tempdir()?;
         let (network, (margay, lent)) = (format!("margay-{:08x}", rand::random::<u32>()), file::margay_itself()?);
         let (mut rooms, mut services) = (Vec::new(), Vec::new());
-        for (name, Housing { image, user, ports, mounts }) in housings {
+        for (name, Housing { image, as_root, ports, mounts }) in housings {
             let (container, shared) = (format!("{network}-{name}"), folder.path().join(name));
             std::fs::create_dir(&shared)?;
             let absent = mounts.iter().filter(|mount| mount.kind == MountKind::Bind && !mount.source.exists());
@@ -109,7 +109,7 @@ impl Bed {
                 image: image.name(),
                 container: container.clone(),
                 entrypoint: [&margay[..], &["agent".into(), shared.display().to_string()]].concat(),
-                user: user.clone().unwrap_or_else(|| format!("{}:{}", getuid(), getgid())),
+                user: if *as_root { "0:0".into() } else { format!("{}:{}", getuid(), getgid()) },
                 ports: ports.clone(),
                 mounts: [&lent[..], &[Mount::in_place(&shared, false)], mounts].concat(),
             });

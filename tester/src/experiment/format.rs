@@ -189,12 +189,13 @@ pub(super) struct Service {
     /// For docker_compose: entries such as ./www:/srv/www:ro.
     pub volumes: Option<Vec<Text>>,
     /// For docker_compose: `root`, for an image that cannot run as the one who runs margay.
-    pub user: Option<Text>,
+    pub user: Option<User>,
     pub plugin_config: Option<Greeting>,
     pub config: Option<Config>,
 }
 
 words!(pub(super) Kind { Iut = "iut", Tester = "tester" | "testers", });
+words!(pub(super) User { Root = "root", });
 words!(pub(super) Role { Client = "client" | "initiator", Server = "server" | "responder", Tester = "tester", });
 words!(pub(super) ProtocolName { Quic = "quic", Minip = "minip", });
 

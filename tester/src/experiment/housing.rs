@@ -58,7 +58,7 @@ pub(super) fn housing(member: &Member, image: Image) -> Result<Housing, Mistake>
     let mounts = service.volumes.iter().flatten().enumerate();
     Ok(Housing {
         image,
-        user: service.user.as_ref().map(|user| user.0.clone()),
+        as_root: service.user.is_some(),
         ports: Ports::of(member).collect::<Result<Vec<_>, _>>()?.into_iter().flat_map(Ports::published).collect(),
         mounts: mounts.map(|(at, entry)| mount(&entry.0, &place.at("volumes").at(at))).collect::<Result<_, _>>()?,
     })

@@ -54,7 +54,7 @@ pub(super) fn line(message: &impl Serialize) -> io::Result<Vec<u8>> {
 /// `folder` is the one that the container shares with the machine.
 pub async fn serve(folder: &Path) -> io::Result<()> {
     let listener = UnixListener::bind(folder.join(SOCKET))?;
-    // The container may run as another user. Outside, the folder's parent keeps strangers away.
+    // The container may run as root. Outside, the folder's parent keeps strangers away.
     std::fs::set_permissions(folder.join(SOCKET), Permissions::from_mode(0o666))?;
     let (mut lifeline, _) = tokio::time::timeout(PATIENCE, listener.accept()).await??;
     let mut starts = FuturesUnordered::new();
@@ -65,7 +65,7 @@ pub async fn serve(folder: &Path) -> io::Result<()> {
             _ = lifeline.read_u8() => break,
         }
     }
-    // What that user made, margay may not be allowed to remove. The folder itself is a mount point, and stays.
+    // What root made, margay may not be allowed to remove. The folder itself is a mount point, and stays.
     let _ = std::fs::remove_dir_all(folder);
     Ok(())
 }
