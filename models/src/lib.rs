@@ -12,6 +12,7 @@ pub mod examples;
 pub mod export;
 pub mod generate;
 pub mod ledger;
+pub mod mutate;
 pub mod prove;
 pub mod run;
 mod slice;

@@ -9,6 +9,8 @@ use rand::{RngExt, SeedableRng};
 /// A link that is this far behind, with this many datagrams on their way, drops the next.
 const MAX_BACKLOG: Duration = Duration::from_millis(250);
 const LEAST_BUFFER: usize = 64;
+/// A datagram waits no longer than this for others to overtake it.
+const MAX_HOLD: Duration = Duration::from_millis(20);
 /// Those of UDP and IPv4.
 const HEADERS: usize = 28;
 
@@ -30,6 +32,8 @@ pub struct Lane<T> {
     /// By when they are due, and then in their order.
     queue: BTreeMap<(SystemTime, u64), T>,
     count: u64,
+    /// The keys of those that wait to be overtaken, each with how many more are to come first.
+    held: Vec<((SystemTime, u64), u32)>,
     /// When the last one will have gone onto the link.
     busy_until: SystemTime,
 }
@@ -43,11 +47,16 @@ impl<T> Lane<T> {
 
     fn new(impairment: Impairment, seed: u64) -> Lane<T> {
         let (random, busy_until) = (StdRng::seed_from_u64(seed), SystemTime::UNIX_EPOCH);
-        Lane { impairment, random, queue: BTreeMap::new(), count: 0, busy_until }
+        Lane { impairment, random, queue: BTreeMap::new(), count: 0, held: Vec::new(), busy_until }
     }
 
     /// `size` is that of the UDP payload.
     pub fn push(&mut self, item: T, size: usize, now: SystemTime) {
+        self.push_behind(item, size, now, 0);
+    }
+
+    /// Like `push`, and up to so many of the next ones overtake it.
+    pub fn push_behind(&mut self, item: T, size: usize, now: SystemTime, overtakers: u32) {
         let Impairment { latency, jitter, loss, bandwidth } = self.impairment;
         let (is_lost, shift) = (self.random.random::<f64>() < loss, jitter.mul_f64(2.0 * self.random.random::<f64>()));
         if self.busy_until > now + MAX_BACKLOG && self.queue.len() >= LEAST_BUFFER {
@@ -56,9 +65,20 @@ impl<T> Lane<T> {
         let bits = 8 * (size + HEADERS) as u64;
         let sending = bandwidth.map_or(0, |rate| bits * 1_000_000_000 / rate.max(1));
         (self.busy_until, self.count) = (self.busy_until.max(now) + Duration::from_nanos(sending), self.count + 1);
-        if !is_lost {
-            self.queue.insert((self.busy_until + (latency + shift).saturating_sub(jitter), self.count), item);
+        if is_lost {
+            return;
         }
+        let due = self.busy_until + (latency + shift).saturating_sub(jitter);
+        let key = (if overtakers > 0 { due + MAX_HOLD } else { due }, self.count);
+        self.queue.insert(key, item);
+        self.held.iter_mut().for_each(|(_, awaited)| *awaited -= 1);
+        for (key, _) in self.held.extract_if(.., |(_, awaited)| *awaited == 0) {
+            self.count += 1;
+            if let Some(item) = self.queue.remove(&key) {
+                self.queue.insert((due.min(key.0), self.count), item);
+            }
+        }
+        self.held.extend((overtakers > 0).then_some((key, overtakers)));
     }
 
     /// The next one that is due, with the time at which it was.

@@ -5,9 +5,11 @@
 //! [`listener`] and [`relay`] touch a socket.
 
 pub mod capture;
+pub mod faults;
 pub mod impaired;
 pub mod link;
 pub mod listener;
+pub mod mutant;
 pub mod plain;
 pub mod qpack;
 pub mod quic;

@@ -16,6 +16,7 @@ use crate::{Datagram, Route};
 /// Large enough for any UDP payload.
 pub const MAX_DATAGRAM: usize = 65_535;
 
+#[derive(Clone)]
 pub struct Arrival {
     pub datagram: Datagram,
     /// Its time is when the kernel took it in, which a stall of this process does not change.

@@ -11,6 +11,7 @@ pub mod embedded;
 pub mod expect;
 pub mod experiment;
 pub mod implementation;
+pub mod mutate;
 pub mod protocol;
 pub mod report;
 pub mod results;

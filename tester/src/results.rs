@@ -7,6 +7,7 @@ use margay_models::tree::Strength;
 use margay_models::{Model, Side};
 use serde::{Deserialize, Serialize};
 
+use crate::mutate::results::Mutation;
 use crate::report::is_plain;
 
 pub const FORMAT: u32 = 1;
@@ -54,6 +55,9 @@ pub struct Results {
     pub cases: Vec<CaseResult>,
     pub findings: Vec<Finding>,
     pub exercised: Exercised,
+    /// What `margay mutate` found.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub mutation: Option<Mutation>,
     /// The evidence that findings and cases name, until it is written out.
     #[serde(skip)]
     pub attachments: Vec<Attachment>,

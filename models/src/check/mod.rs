@@ -3,6 +3,7 @@
 mod calls;
 mod events;
 mod expressions;
+mod liberties;
 mod machines;
 mod names;
 mod scenarios;
@@ -143,7 +144,12 @@ impl<'a> Checker<'a> {
                 self.model.fences.extend(name.text.strip_suffix("_fence").map(|layer| (layer.into(), step)));
                 Ok(())
             }
-            Item::Routine(_, steps) => self.routine(steps).map(drop),
+            Item::Routine(name, steps) => {
+                let steps = Some(self.routine(steps)?).filter(|_| name.text == "transfer");
+                self.model.transfer = steps.or(self.model.transfer.take());
+                Ok(())
+            }
+            Item::Liberty(liberty) => self.liberty(liberty),
             Item::Scenario(scenario) => self.scenario(file, scenario),
             Item::Example(name, steps) => self.example(name, steps),
             _ => Ok(()),

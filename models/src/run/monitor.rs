@@ -163,8 +163,7 @@ impl Monitor {
         mut inspect: impl FnMut(&Monitor, Violation),
     ) -> Result<Judgement, Fault> {
         let model = self.model.clone();
-        let carried =
-            self.dropped.is_some_and(|(side, outer)| side == event.from && carries(&model, outer, event.kind));
+        let carried = self.dropped.is_some_and(|(side, outer)| side == event.from && model.carries(outer, event.kind));
         self.dropped = self.dropped.filter(|_| carried);
 
         let mut judgement = Judgement::default();
@@ -282,10 +281,4 @@ fn check(
         }
     }
     Ok(judgement.violations.len() == before)
-}
-
-/// Whether an event of type `outer` carries events of type `inner`, directly or not.
-fn carries(model: &Model, outer: EventId, inner: EventId) -> bool {
-    let containers = std::iter::successors(model[inner].container, |container| model[*container].container);
-    containers.take(model.events.len()).any(|container| model.is_a(outer, container))
 }

@@ -1,7 +1,7 @@
 //! The syntax tree, before names and types are resolved.
 
 use crate::diagnostic::Span;
-use crate::tree::{Against, Citation, Op, Strength};
+use crate::tree::{Against, Citation, Op, Strength, Verb};
 
 #[derive(Debug, Clone)]
 pub struct Name {
@@ -40,6 +40,30 @@ pub enum Item {
     Routine(Name, Vec<Step>),
     Scenario(Scenario),
     Example(Name, Vec<ExampleStep>),
+    Liberty(Liberty),
+}
+
+/// A `liberty` or an `artifact`.
+pub struct Liberty {
+    pub name: Name,
+    pub doc: String,
+    pub is_artifact: bool,
+    pub cites: Vec<Citation>,
+    pub lines: Vec<LibertyLine>,
+}
+
+pub enum LibertyLine {
+    /// Each target is an event, with a field after `change`.
+    Grant {
+        verbs: Vec<Verb>,
+        targets: Vec<(Name, Option<Name>)>,
+        when: Option<Expr>,
+        finally: Option<Expr>,
+    },
+    Copy {
+        to: (Name, Name),
+        of: (Name, Name),
+    },
 }
 
 pub struct Function {

@@ -7,7 +7,7 @@ use crate::tree::Citation;
 
 const ITEMS: &[&str] = &[
     "const", "fn", "enum", "type", "code", "action", "event", "machine", "reach", "move", "routine", "scenario",
-    "example",
+    "example", "liberty", "artifact",
 ];
 
 impl Cursor<'_> {
@@ -46,6 +46,7 @@ impl Cursor<'_> {
             "move" => Item::Move(self.name()?, self.step()?),
             "routine" => Item::Routine(self.name()?, self.steps()?),
             "scenario" => Item::Scenario(self.scenario(doc)?),
+            word @ ("liberty" | "artifact") => Item::Liberty(self.liberty(doc, word == "artifact")?),
             _ => Item::Example(self.dotted()?, self.block(Self::example_step)?),
         })
     }

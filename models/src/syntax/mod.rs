@@ -4,6 +4,7 @@ pub(crate) mod ast;
 mod cursor;
 mod expressions;
 mod items;
+mod liberties;
 mod machines;
 mod scenarios;
 

@@ -5,6 +5,7 @@
 
 mod events;
 mod expr;
+mod liberties;
 mod machines;
 mod rules;
 mod scenarios;
@@ -13,6 +14,7 @@ use std::sync::Arc;
 
 pub use events::*;
 pub use expr::*;
+pub use liberties::*;
 pub use machines::*;
 pub use rules::*;
 pub use scenarios::*;
@@ -37,7 +39,11 @@ pub struct Model {
     /// For each layer that reads later than the one which acknowledges, the move that shows it to have caught up.
     pub fences: Vec<(String, Step)>,
     pub scenarios: Vec<Scenario>,
+    /// The routine named `transfer`, which a peer has to finish on a faulty link.
+    pub transfer: Option<Vec<Step>>,
     pub examples: Vec<Example>,
+    pub liberties: Vec<Liberty>,
+    pub copies: Vec<FieldCopy>,
     /// The byte strings that the files spell out.
     pub literals: Blobs,
 }
@@ -89,6 +95,12 @@ impl Model {
     /// Whether `event` is `ancestor` or descends from it.
     pub fn is_a(&self, event: EventId, ancestor: EventId) -> bool {
         std::iter::successors(Some(event), |id| self[*id].parent).any(|id| id == ancestor)
+    }
+
+    /// Whether an event of type `outer` carries events of type `inner`, directly or not.
+    pub fn carries(&self, outer: EventId, inner: EventId) -> bool {
+        let containers = std::iter::successors(self[inner].container, |container| self[*container].container);
+        containers.take(self.events.len()).any(|container| self.is_a(outer, container))
     }
 
     /// The events that can happen: those that no other event extends.

@@ -44,6 +44,9 @@ pub enum Command {
     /// Judge both sides of the QUIC connections in a capture
     #[command(after_help = EXIT_STATUS)]
     Check(super::check::Check),
+    /// Test the tester by mutation: coverage, vacuity and fault tolerance
+    #[command(subcommand)]
+    Mutate(super::mutate::Mutate),
     /// List the cases
     List(List),
     /// Show what a rule or a case demands, and where the RFC says so

@@ -9,6 +9,7 @@ mod experiment;
 mod failure;
 mod filter;
 mod model;
+mod mutate;
 mod output;
 mod peer;
 mod requirements;
@@ -30,6 +31,7 @@ pub fn main() -> ExitCode {
         Command::Run(arguments) => experiment::run(&arguments),
         Command::Report(arguments) => compare::run(&arguments),
         Command::Check(arguments) => check::check(&arguments),
+        Command::Mutate(command) => mutate::run(&command),
         Command::List(arguments) => browse::list(&arguments),
         Command::Explain(arguments) => browse::explain(&arguments),
         Command::Model(command) => model::run(&command),

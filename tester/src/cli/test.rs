@@ -72,7 +72,7 @@ pub fn replay(arguments: &Replay) -> Result<u8, Failure> {
 }
 
 /// Files that name no protocol are about that of the implementation.
-fn load(arguments: &Run, sources: Vec<Source>) -> Result<Arc<Model>, Failure> {
+pub fn load(arguments: &Run, sources: Vec<Source>) -> Result<Arc<Model>, Failure> {
     let implementation =
         arguments.iut.as_deref().map(|name| Implementation::find(name, arguments.tester().other())).transpose()?;
     let protocol = implementation.as_ref().map_or(DEFAULT_PROTOCOL, |found| &found.protocol);
@@ -93,13 +93,7 @@ pub async fn run_until(
     job: Job,
     interrupted: impl Future<Output = ()>,
 ) -> Result<Results, Failure> {
-    protocol::check_fit(&model)?;
-    let peer = arguments.tester().other();
-    let no_probe =
-        || Failure::Usage(format!("the model has no scenario named `probe`, to show whether the {peer} is there"));
-    let probe = probe_of(&model, arguments.tester()).ok_or_else(no_probe)?;
-    arguments.output.prepare(&model)?;
-    let Setup { mut peer, greeting, implementation, address, options } = Setup::new(arguments, &model)?;
+    let (probe, Setup { mut peer, greeting, implementation, address, options }) = prepare(arguments, &model)?;
     let explore_for = if let Job::Explore(time) = job { Some(time) } else { None };
     let downloads = job == Job::Test { is_whole: true };
     let options = Options { shrink: options.shrink && job != Job::Replay, downloads, explore_for, ..options };
@@ -127,8 +121,19 @@ pub async fn run_until(
     })
 }
 
+/// Finds the probe, makes the output folder, and starts the peer.
+pub fn prepare<'m>(arguments: &Run, model: &'m Arc<Model>) -> Result<(&'m Scenario, Setup), Failure> {
+    protocol::check_fit(model)?;
+    let peer = arguments.tester().other();
+    let no_probe =
+        || Failure::Usage(format!("the model has no scenario named `probe`, to show whether the {peer} is there"));
+    let probe = probe_of(model, arguments.tester()).ok_or_else(no_probe)?;
+    arguments.output.prepare(model)?;
+    Ok((probe, Setup::new(arguments, model)?))
+}
+
 /// Drawn on a terminal only.
-fn progress_bar(job: Job, cases: usize) -> ProgressBar {
+pub fn progress_bar(job: Job, cases: usize) -> ProgressBar {
     let template = match job {
         Job::Explore(_) => "{elapsed}: {pos} walks {msg}",
         _ => "{bar:40} {pos}/{len} cases {msg}",
@@ -149,7 +154,7 @@ pub fn interruption() -> Result<impl Future<Output = ()>, Failure> {
     })
 }
 
-fn conclude(arguments: &Run, model: &Model, results: Results) -> Result<u8, Failure> {
+pub fn conclude(arguments: &Run, model: &Model, results: Results) -> Result<u8, Failure> {
     arguments.output.conclude(model, advised(arguments, results), &|file| replay_command(arguments, file))
 }
 

@@ -6,6 +6,7 @@ mod folder;
 pub(crate) mod html;
 mod junit;
 pub(crate) mod markdown;
+pub(crate) mod mutation;
 mod page;
 mod summary;
 pub(crate) mod terminal;

@@ -6,7 +6,7 @@ use margay_models::Side;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Serialize;
 
-use super::{Setting, counted, coverage, html, spell_cite, wording};
+use super::{Setting, counted, coverage, html, mutation, spell_cite, wording};
 use crate::results::{CaseResult, Entry, Evidence, Finding, Outcome, Results, TraceLine, Verdict};
 
 /// With the colon encoded, no path can name a scheme.
@@ -24,6 +24,7 @@ struct Page<'a> {
     differences: Vec<(String, &'a [Entry])>,
     finding_count: String,
     findings: Vec<Card<'a>>,
+    mutation: Vec<mutation::Section>,
     exercised: String,
     coverage: Vec<coverage::Rfc>,
     cases: Vec<Row<'a>>,
@@ -82,6 +83,7 @@ pub fn render(results: &Results, setting: Setting) -> String {
         differences: results.expectations.iter().flat_map(wording::differences).collect(),
         finding_count: wording::finding_count(results),
         findings: findings.iter().map(|finding| card(results, setting, finding)).collect(),
+        mutation: results.mutation.iter().flat_map(mutation::sections).collect(),
         exercised: wording::exercised(results),
         coverage: coverage::by_section(setting.protocol, &results.exercised.requirements),
         cases: cases.into_iter().map(|case| row(results, case)).collect(),

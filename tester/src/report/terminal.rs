@@ -5,12 +5,15 @@ use std::io::{self, Write};
 use anstyle::{AnsiColor, Style};
 use margay_models::Side;
 
+use super::mutation::{self, Section};
 use super::{Setting, counted, printable, spell_cite, wording};
 use crate::results::{CaseResult, Finding, Results, Verdict};
 
 const WIDTH: usize = 100;
 /// How many of a finding's cases are named.
 const MAX_CASES: usize = 3;
+/// A cell that is wider pushes the rest of its row aside, so that the others need not.
+const MAX_COLUMN: usize = 70;
 pub const DIM: Style = Style::new().dimmed();
 pub const BOLD: Style = Style::new().bold();
 
@@ -44,6 +47,9 @@ impl Terminal<'_> {
         if self.results.error.is_some() {
             return self.caveats(out);
         }
+        for section in self.results.mutation.iter().flat_map(mutation::sections) {
+            self.section(&section, out)?;
+        }
         for finding in self.results.findings.iter().filter(|finding| self.verbose || !finding.known) {
             self.finding(finding, out)?;
         }
@@ -55,6 +61,29 @@ impl Terminal<'_> {
         }
         self.caveats(out)?;
         self.summary(out)
+    }
+
+    fn section(&self, section: &Section, out: &mut impl Write) -> io::Result<()> {
+        writeln!(out, "{BOLD}{}{BOLD:#}", section.title)?;
+        section.lines.iter().try_for_each(|line| writeln!(out, "  {}", printable(line)))?;
+        let (shown, folded): (Vec<_>, Vec<_>) = section.tables.iter().partition(|table| self.verbose || table.is_main);
+        for table in shown {
+            let head = Vec::from_iter(table.head.iter().map(|cell| cell.to_string()));
+            let rows = || [&head].into_iter().chain(&table.rows);
+            let width = |column: usize| rows().map(|row| row[column].len()).filter(|width| *width <= MAX_COLUMN).max();
+            let widths = Vec::from_iter((0..head.len()).map(|column| width(column).unwrap_or(0)));
+            writeln!(out, "\n  {BOLD}{}{BOLD:#}", table.title)?;
+            for (row, style) in rows().zip([DIM].into_iter().chain(std::iter::repeat(Style::new()))) {
+                let line = String::from_iter(row.iter().zip(&widths).map(|(cell, width)| format!("  {cell:width$}")));
+                writeln!(out, "{style}{}{style:#}", printable(line.trim_end()))?;
+            }
+        }
+        if !folded.is_empty() {
+            let titles =
+                Vec::from_iter(folded.iter().map(|table| format!("{} ({})", table.title.to_lowercase(), table.size)));
+            writeln!(out, "\n  {DIM}with -v, and in the report: {}{DIM:#}", titles.join("; "))?;
+        }
+        writeln!(out)
     }
 
     fn finding(&self, finding: &Finding, out: &mut impl Write) -> io::Result<()> {

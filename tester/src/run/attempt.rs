@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use margay_models::tree::{RuleId, Scenario, Step};
 
+use super::archive::Recorded;
 use super::context::{Care, Context};
 use super::demand::{spell_abort, spell_close};
 use super::fault::{Fault, Subject};
@@ -266,6 +267,9 @@ impl<'c> Trial<'c> {
         self.attempt.met_silence |= session.heard.is_none() && session.trace.len() > 0;
         self.context.note_negotiated(session.shim.negotiated(), self.case.is_probe());
         self.attempt.exhibits.push(session.exhibit.clone());
+        if let Some(archive) = self.context.archive.as_ref().filter(|_| self.care == Care::Full) {
+            archive.borrow_mut().push(Recorded::of(session, self.case));
+        }
         self.attempt.played = script.played;
         script.session.leave().await;
     }

@@ -9,12 +9,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use margay_models::{Model, Side};
+use margay_shims::faults::Faults;
 use margay_shims::impaired::Impairment;
 use margay_shims::link::Link;
 use tokio::sync::{Mutex, OnceCell, Semaphore, SemaphorePermit, SetOnce};
 use tokio::time::Instant;
 
 use super::Options;
+use super::archive::Recorded;
 use super::fault::Subject;
 use super::visit::Clients;
 use crate::implementation::Log;
@@ -47,7 +49,12 @@ pub(super) struct Context {
     pub impairment: Option<Impairment>,
     /// How many impaired links have been seeded.
     pub lanes: Cell<u64>,
+    /// Those of each link, and what `Detour::sabotage` last said of one.
+    pub faults: Option<Faults>,
+    pub sabotage: Cell<[u64; 3]>,
     pub keeps_traces: bool,
+    /// Where every session leaves its trace, if anywhere.
+    pub archive: Option<Rc<RefCell<Vec<Recorded>>>>,
     /// When walks are cut short, and no more cases start.
     pub deadline: Cell<Option<Instant>>,
     /// The least time between two connections.
@@ -97,7 +104,10 @@ impl Context {
             leeway: options.leeway,
             impairment: Some(options.impairment).filter(|link| *link != Impairment::default()),
             lanes: Cell::default(),
+            faults: None,
+            sabotage: Cell::default(),
             keeps_traces,
+            archive: None,
             deadline: Cell::default(),
             spacing: rate.map_or(Duration::ZERO, |rate| Duration::from_secs(1) / rate.max(1)),
             next_start: Instant::now().into(),

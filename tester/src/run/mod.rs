@@ -4,8 +4,10 @@
 //! case with its twin, `tries` repeats that until it is sure, `rounds` runs many cases at once, and the
 //! `suite` gathers their `findings`. Each session leaves a `record`, from which the `evidence` is built.
 
+mod archive;
 mod attempt;
 mod context;
+mod crossing;
 mod demand;
 mod detour;
 mod evidence;
@@ -30,6 +32,8 @@ mod visit;
 mod way;
 mod wording;
 
+pub use archive::{Provocation, Recorded};
+pub use crossing::Crossing;
 pub use demand::spell_duty;
 pub use peer::Peer;
 pub use suite::{Options, Progress, Suite, probe_of};

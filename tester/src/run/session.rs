@@ -229,6 +229,7 @@ impl<'c> Session<'c> {
     }
 
     pub async fn leave(mut self) {
+        self.context.sabotage.set(self.detour.sabotage());
         self.detour.way.prepare_to_end();
         self.shim.leave();
         // The verdict is in, and the peer's idle timer does the rest if this fails.

@@ -1,8 +1,9 @@
 //! A whole run: reach the server, run the cases, shrink what they found, and run the perilous ones.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::cmp::Reverse;
 use std::future::pending;
+use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,6 +13,7 @@ use margay_shims::impaired::Impairment;
 use tokio::time::Instant;
 
 use super::Peer;
+use super::archive::Recorded;
 use super::context::Context;
 use super::evidence::Dossier;
 use super::explore::Explorer;
@@ -57,6 +59,7 @@ pub enum Progress {
     Shrinking,
 }
 
+#[derive(Clone)]
 pub struct Suite<'a> {
     pub model: Arc<Model>,
     pub dial: Dialer,
@@ -75,10 +78,28 @@ pub fn probe_of(model: &Model, tester: Side) -> Option<&Scenario> {
 impl Suite<'_> {
     /// If `interruption` ends first, the results hold the verdicts so far.
     pub async fn run(self, server: &mut Peer, interruption: impl Future<Output = ()>) -> Results {
+        self.run_into(None, server, interruption).await
+    }
+
+    /// Like `run`, and also gives the trace of every connection, in the order of the cases' names.
+    pub async fn record(self, server: &mut Peer, interruption: impl Future<Output = ()>) -> (Results, Vec<Recorded>) {
+        let archive = Rc::<RefCell<Vec<Recorded>>>::default();
+        let results = self.run_into(Some(archive.clone()), server, interruption).await;
+        archive.borrow_mut().sort_by(|a, b| a.trace.name.cmp(&b.trace.name));
+        (results, archive.take())
+    }
+
+    async fn run_into(
+        self,
+        archive: Option<Rc<RefCell<Vec<Recorded>>>>,
+        server: &mut Peer,
+        interruption: impl Future<Output = ()>,
+    ) -> Results {
         let (start, seed) = (Instant::now(), self.options.seed);
         let mut results = Results { seed, ..Results::new(&self.model) };
         let clients = if let Peer::Clients(clients) = server { Some(clients.clone()) } else { None };
-        let context = Context::new(self.model.clone(), self.dial.clone(), clients, &self.options);
+        let mut context = Context::new(self.model.clone(), self.dial.clone(), clients, &self.options);
+        context.archive = archive;
         let tested = async {
             let prepared = context.unless_interrupted(self.prepare(&context, server)).await;
             results.timings = prepared.transpose()?.unwrap_or_default();

@@ -78,6 +78,11 @@ impl Trace {
         &self.events
     }
 
+    /// The first events, among which none is left out.
+    pub fn unbroken(&self) -> &[(Duration, Event)] {
+        &self.events[..self.events.len().min(MAX_EVENTS)]
+    }
+
     pub fn record(&mut self, now: Duration, events: impl Iterator<Item = Event>, notable: bool) {
         let stays = notable || !self.is_full();
         if stays || self.last_landmark() == self.events.len() {
