@@ -12,6 +12,7 @@ mod language {
     mod long_runs;
     mod manual;
     mod monitor;
+    mod mutation;
     mod robustness;
     mod toy;
     mod verified;

@@ -64,7 +64,7 @@ impl<'a> Checker<'a> {
             let mut scope = Scope::new(None, Access::Everything);
             scope.bind("from", Expr::new(Kind::From, Type::SIDE));
             scope.locals.push(("e", Binding::Event { declared, concrete }));
-            let types = [former, Type::Int, Type::Bool, Type::Bool];
+            let types = [former, Type::Int, Type::Bool, Type::Bool, Type::Bool];
             for (slot, (name, ty)) in Grant::LOCALS.into_iter().zip(types).enumerate() {
                 scope.bind(name, Expr::new(Kind::Local(slot), ty));
             }

@@ -2,7 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::hash::BuildHasher;
+use std::sync::{Mutex, PoisonError};
+use std::thread;
 
+use itertools::Itertools;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::seq::IndexedRandom;
 use rand::{Rng, RngExt, SeedableRng};
@@ -10,10 +13,12 @@ use rustc_hash::{FxBuildHasher, FxHashSet};
 
 use super::edits::{Draft, condition_at};
 use super::{Edit, Judge, Known, Mutation, Operator, Site, Stuck, Trace, When};
-use crate::tree::{Freedom, RuleId, Type};
+use crate::tree::{EventId, Freedom, RuleId, Type};
 
 /// How many behaviours are tried of a mutant that has many.
 const DRAWS: usize = 3;
+/// A trace with more events is mutated only where there are too few others, since each mutant replays it.
+const SHORT: usize = 500;
 const COUNTS: [u32; 3] = [1, 2, 3];
 
 #[derive(Debug, Clone)]
@@ -39,6 +44,8 @@ pub enum Fate {
         disputed_by: BTreeSet<RuleId>,
     },
     Survived,
+    /// No run could show it, for the reason of this name.
+    Impossible(String),
 }
 
 impl Fate {
@@ -54,9 +61,10 @@ impl Fate {
     /// A mutant has the fate of its behaviour of the highest rank.
     fn rank(&self) -> u8 {
         match self {
-            Fate::Legal { disputed_by, .. } => (!disputed_by.is_empty()).into(),
-            Fate::Survived => 2,
-            Fate::Caught(_) | Fate::Implied => 3,
+            Fate::Impossible(_) => 0,
+            Fate::Legal { disputed_by, .. } => 1 + u8::from(!disputed_by.is_empty()),
+            Fate::Survived => 3,
+            Fate::Caught(_) | Fate::Implied => 4,
         }
     }
 }
@@ -81,24 +89,24 @@ pub fn mutants(judge: &Judge, traces: &[&Trace], sampling: Sampling) -> Vec<Muta
         let sites = BTreeSet::from_iter(kinds.iter().flat_map(|kind| &sites_of[kind]));
         sites.into_iter().for_each(|site| hosts.entry(*site).or_default().push(trace));
     }
-    let mut mutants = Vec::new();
-    for (site, hosts) in hosts {
-        let kinds =
-            BTreeSet::from_iter(sites_of.iter().filter(|(_, sites)| sites.contains(&site)).map(|(kind, _)| kind));
-        let seed = FxBuildHasher.hash_one((sampling.seed, site.name(model)));
-        let mut rng = Xoshiro256PlusPlus::seed_from_u64(seed);
-        for trace in Vec::from_iter(hosts.sample(&mut rng, sampling.traces)) {
-            let events = trace.moments.iter().map(|moment| &moment.event).enumerate();
-            let places = events.filter(|(_, event)| event.from == judge.peer && kinds.contains(&event.kind));
-            let places = Vec::from_iter(places.map(|(at, _)| at));
-            let seed = rng.random();
-            // A trace that the model cannot follow shows nothing.
-            if let Ok(before) = judge.accusations(trace) {
-                mutants.extend(Subject { judge, trace, site, places, before }.mutants(seed, sampling.skips));
-            }
-        }
-    }
-    mutants
+    let of_site = |(site, mut hosts): (Site, Vec<&Trace>)| {
+        hosts.sort_by_key(|trace| trace.moments.len());
+        hosts.truncate(hosts.partition_point(|trace| trace.moments.len() <= SHORT).max(sampling.traces));
+        let kinds = Vec::from_iter(sites_of.iter().filter(|(_, sites)| sites.contains(&site)).map(|(kind, _)| *kind));
+        let mut rng = Xoshiro256PlusPlus::seed_from_u64(FxBuildHasher.hash_one((sampling.seed, site.name(model))));
+        let chosen = Vec::from_iter(hosts.sample(&mut rng, sampling.traces));
+        let subjects = chosen.into_iter().filter_map(|trace| Subject::new(judge, trace, site, &kinds));
+        Vec::from_iter(subjects.flat_map(|subject| subject.mutants(rng.random(), sampling.skips)))
+    };
+    let (waiting, done) = (Mutex::new(hosts.into_iter()), Mutex::new(BTreeMap::new()));
+    let next = || waiting.lock().ok()?.next();
+    let work = || {
+        let own = Vec::from_iter(std::iter::from_fn(next).map(|next| (next.0, of_site(next))));
+        done.lock().unwrap_or_else(PoisonError::into_inner).extend(own);
+    };
+    let threads = thread::available_parallelism().map_or(1, usize::from);
+    thread::scope(|scope| (0..threads).for_each(|_| drop(scope.spawn(work))));
+    done.into_inner().unwrap_or_else(PoisonError::into_inner).into_values().flatten().collect()
 }
 
 /// One site in one trace.
@@ -111,7 +119,13 @@ struct Subject<'a> {
     before: BTreeSet<RuleId>,
 }
 
-impl Subject<'_> {
+impl<'a> Subject<'a> {
+    /// `kinds` are the events that the site is in. A trace that the model cannot follow shows nothing.
+    fn new(judge: &'a Judge, trace: &'a Trace, site: Site, kinds: &[EventId]) -> Option<Subject<'a>> {
+        let places = trace.moments.iter().positions(|m| m.event.from == judge.peer && kinds.contains(&m.event.kind));
+        Some(Subject { judge, trace, site, places: places.collect(), before: judge.accusations(trace).ok()? })
+    }
+
     /// The milder come first.
     fn mutations(&self, rng: &mut impl Rng) -> Vec<Mutation> {
         let nth = rng.random_range(0..self.places.len());
@@ -159,6 +173,9 @@ impl Subject<'_> {
     }
 
     fn fate(&self, draft: &Draft) -> Fate {
+        if let Some(artifact) = self.judge.artifact_for(self.trace, &draft.edits) {
+            return Fate::Impossible(artifact.name.clone());
+        }
         let reason = self.judge.liberty_for(self.trace, &draft.edits).map(|liberty| liberty.name.clone());
         // A model that runs into a fault of its own accuses nobody.
         Fate::new(reason, &self.judge.accusations(&draft.trace).unwrap_or_default() - &self.before)

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use crate::Model;
-use crate::tree::{EventId, Expr, Kind, Op, VarId};
+use crate::tree::{EventId, Expr, Kind, Op, Type, VarId};
 
 /// How tightly an operator binds; `None` for one that is written as a call.
 fn precedence(op: Op) -> Option<u8> {
@@ -25,12 +25,16 @@ impl Model {
             Kind::Has(..) if least > 3 => format!("({})", spell(inner)),
             _ => spell(inner),
         };
+        let is_plain = |byte: &u8| byte.is_ascii_graphic() && !br#""'\"#.contains(byte);
         let name = |var: &VarId| format!("{}.{}", self[var.machine].name, self[*var].name);
         let place = |var: &VarId, key: &[Expr]| match key {
             [] => name(var),
             _ => format!("{}[{}]", name(var), key.iter().map(spell).join(", ")),
         };
         match &expr.kind {
+            Kind::Const(value) if expr.ty == Type::Bytes && self.literals.get(*value).iter().all(is_plain) => {
+                format!("b\"{}\"", self.literals.get(*value).escape_ascii())
+            }
             Kind::Const(value) => self.spell(*value, expr.ty, &self.literals),
             Kind::From => "from".into(),
             Kind::Field(index) => format!("e.{}", self[event].fields[*index].name),

@@ -15,7 +15,7 @@ pub(super) const LEAST_SIGHTINGS: u64 = 10;
 
 #[derive(Debug, Default)]
 pub struct Vacuity {
-    /// The rules whose condition arose for the peer, whether it kept them or not.
+    /// The rules whose condition arose for the peer, whether it kept them or not. Deadlines are not looked at.
     pub arose: BTreeSet<RuleId>,
     /// Those that forbid the peer some events outright, and so can only be kept by silence.
     pub prohibitions: BTreeSet<RuleId>,
@@ -103,7 +103,7 @@ pub fn examine(judge: &Judge, traces: &[&Trace], infers: bool) -> Vacuity {
         });
     }
     let mut vacuity = conclude(model, &probes, infers);
-    vacuity.arose.extend(waits.answered());
+
     vacuity.suggestions.extend(waits.suggestions(model));
     vacuity.suggestions.sort_by_key(|suggestion| suggestion.rule);
     vacuity
@@ -154,7 +154,8 @@ impl<'m> Probe<'m> {
     }
 
     fn look(&mut self, frame: &Frame, infers: bool) {
-        self.arose = self.arose || frame.holds(&self.check.when) == Ok(true);
+        // What the peer cannot but keep, it has not been put to the test on.
+        self.arose = self.arose || self.check.guard.value() != Some(1) && frame.holds(&self.check.when) == Ok(true);
         if frame.holds(&self.formula) != Ok(true) {
             return;
         }
@@ -247,10 +248,11 @@ fn tightened(part: &Part, Slack { least, most, sightings }: Slack) -> Option<Exp
     if least > u32::MAX.into() || least != most && least <= is_strict.into() {
         return None;
     }
-    let op = if least == most { Op::Eq } else { Op::Le };
-    Some(match (least, high.value()) {
-        (0, _) => Expr::binary(op, low.clone(), high.clone()),
+    let [op, mirrored] = if least == most { [Op::Eq; 2] } else { [Op::Le, Op::Ge] };
+    let raised = if least == 0 { low.clone() } else { Expr::binary(Op::Add, low.clone(), gap.clone()) };
+    Some(match (raised.value(), high.value()) {
+        (Some(_), _) => Expr::binary(mirrored, high.clone(), raised),
         (_, Some(_)) => Expr::binary(op, low.clone(), Expr::binary(Op::Sub, high.clone(), gap)),
-        _ => Expr::binary(op, Expr::binary(Op::Add, low.clone(), gap), high.clone()),
+        _ => Expr::binary(op, raised, high.clone()),
     })
 }

@@ -34,10 +34,6 @@ impl Waits {
         self.open = if moment.event.from == peer { open } else { Vec::new() };
     }
 
-    pub fn answered(&self) -> impl Iterator<Item = RuleId> {
-        self.answers.keys().copied()
-    }
-
     pub fn suggestions(&self, model: &Model) -> impl Iterator<Item = Suggestion> {
         self.answers.iter().filter_map(|(&rule, &sightings)| {
             let allowed = model[rule].within?.as_millis() as u64;

@@ -34,7 +34,7 @@ impl Cursor<'_> {
             true => cursor.field_of_event().map(|(event, field)| (event, Some(field))),
             false => Ok((cursor.name()?, None)),
         })?;
-        let mut condition = |word| if is_artifact { Ok(None) } else { self.after(word, Self::expr) };
+        let mut condition = |word| self.after(word, Self::expr);
         Ok(LibertyLine::Grant { verbs, targets, when: condition("if")?, finally: condition("finally")? })
     }
 

@@ -8,7 +8,7 @@ pub struct Liberty {
     /// The reason.
     pub doc: String,
     pub cites: Vec<Citation>,
-    /// No run could show these mutants, so none is made.
+    /// No run could show these mutants, so they do not count.
     pub is_artifact: bool,
     /// Its lines' verbs and targets, as written.
     pub scope: Vec<String>,
@@ -53,7 +53,11 @@ pub struct Grant {
 }
 
 impl Grant {
-    pub const LOCALS: [&str; 4] = ["was", "code", "last", "unique"];
+    pub const LOCALS: [&str; 5] = ["was", "code", "last", "unique", "carries"];
+
+    pub fn is_unconditional(&self) -> bool {
+        self.when.value() == Some(1) && self.finally.value() == Some(1)
+    }
 }
 
 /// A field that repeats one of an event that carries its own.

@@ -51,7 +51,7 @@ pub enum Mutate {
 #[derive(Args)]
 pub struct Sampling {
     /// In how many traces to mutate each field and each event
-    #[arg(long, value_name = "N", default_value = "8")]
+    #[arg(long, value_name = "N", default_value = "5")]
     traces: NonZeroU16,
 }
 
@@ -133,6 +133,7 @@ pub fn run(command: &Mutate) -> Result<u8, Failure> {
                     Some(mutate::coverage(&campaign, results, &archive, sampling.traces.get().into()).await);
             }
             mutation.vacuity = wants_vacuity.then(|| mutate::vacuity(&campaign, results, &archive));
+            campaign.end(results);
             Ok::<_, Failure>(())
         };
         let worked = tokio::select! {

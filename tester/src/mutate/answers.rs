@@ -99,6 +99,7 @@ async fn perform(campaign: &Campaign<'_>, Run { site, distortion, cases }: &Run<
     let scenarios = Vec::from_iter(cases.iter().map(|passed| passed.case.clone()));
     let suite = Suite { dial, cases: &scenarios, progress: &|_| {}, ..campaign.suite.clone() };
     let results = suite.run(&mut campaign.peer(), pending()).await;
+    campaign.count([results.connections, results.packets, results.frames]);
     let (Distortion::Answer(operator) | Distortion::Field { operator, .. }) = distortion;
     // A peer that has gone would seem to have every mutant caught, or none.
     let death = results.findings.iter().find(|finding| finding.died).map(|finding| &finding.observed);

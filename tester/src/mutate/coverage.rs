@@ -6,7 +6,7 @@ use margay_models::tree::Liberty;
 
 use super::results::{Coverage, Mutant, Reason, Tally};
 use super::{Campaign, answers};
-use crate::results::Results;
+use crate::results::{Results, Verdict};
 use crate::run::Recorded;
 
 /// `results` are those of the run that was recorded, and get the notes. Each site is mutated in so many `traces`.
@@ -15,7 +15,9 @@ pub async fn coverage(campaign: &Campaign<'_>, results: &mut Results, archive: &
         (&campaign.suite.model, Sampling { seed: campaign.suite.options.seed, traces, skips: true });
     let (live, notes) = answers::mutants(campaign, (results, archive), sampling).await;
     results.notes.extend(notes);
-    let mut legal = Vec::from_iter(archive.iter().filter(|recorded| recorded.is_legal).map(|recorded| &recorded.trace));
+    let has_passed = |name: &str| results.case(name).is_some_and(|case| case.verdict == Verdict::Pass);
+    let legal = archive.iter().filter(|recorded| recorded.is_legal && has_passed(&recorded.trace.name));
+    let mut legal = Vec::from_iter(legal.map(|recorded| &recorded.trace));
     legal.dedup_by_key(|trace| &trace.name);
     let recorded = coverage::mutants(&campaign.judge(), &legal, sampling);
 
@@ -65,6 +67,9 @@ impl Coverage {
                 self.disputed.extend((!rules.is_empty()).then_some(Mutant { reason: Some(reason), rules, ..mutant }));
             }
             Fate::Survived => self.survivors.push(mutant),
+            Fate::Impossible(reason) => {
+                self.artifacts.iter_mut().filter(|stated| stated.name == reason).for_each(|stated| stated.mutants += 1)
+            }
             Fate::Implied => {}
         }
     }
@@ -77,6 +82,7 @@ impl Tally {
             Fate::Implied => &mut self.implied,
             Fate::Legal { .. } => &mut self.legal,
             Fate::Survived => &mut self.survived,
+            Fate::Impossible(_) => &mut self.impossible,
         } += 1;
         self.disputed += usize::from(matches!(fate, Fate::Legal { disputed_by, .. } if !disputed_by.is_empty()));
         self.run = self.caught + self.survived + self.legal;

@@ -11,6 +11,7 @@ mod tolerance;
 mod vacuity;
 mod verdicts;
 
+use std::cell::Cell;
 use std::net::SocketAddr;
 use std::rc::Rc;
 
@@ -32,13 +33,25 @@ pub struct Campaign<'a> {
     /// The server's, or else the clients.
     address: Option<SocketAddr>,
     clients: Option<Rc<Clients>>,
+    /// The connections, packets and frames of all further runs.
+    traffic: Cell<[u64; 3]>,
 }
 
 impl<'a> Campaign<'a> {
     /// `results` are those of the suite on this peer.
     pub fn new(suite: Suite<'a>, peer: &Peer, results: &Results) -> Campaign<'a> {
         let clients = if let Peer::Clients(clients) = peer { Some(clients.clone()) } else { None };
-        Campaign { suite, address: results.target.parse().ok(), clients }
+        Campaign { suite, address: results.target.parse().ok(), clients, traffic: Cell::default() }
+    }
+
+    /// Adds the campaigns' traffic to that of the first run.
+    pub fn end(self, results: &mut Results) {
+        self.count([results.connections, results.packets, results.frames]);
+        [results.connections, results.packets, results.frames] = self.traffic.get();
+    }
+
+    fn count(&self, more: [u64; 3]) {
+        self.traffic.update(|counts| std::array::from_fn(|index| counts[index] + more[index]));
     }
 
     /// For one more run, which does not get to restart a server.

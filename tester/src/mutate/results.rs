@@ -15,7 +15,7 @@ pub struct Mutation {
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Coverage {
-    /// Of legal traffic, from which those to mutate were drawn.
+    /// One for each case of legal traffic that passed, from which those to mutate were drawn.
     pub traces: usize,
     pub all: Tally,
     /// Those among them that ran against the peer.
@@ -42,6 +42,8 @@ pub struct Tally {
     pub disputed: usize,
     /// Not run, since a milder one was caught.
     pub implied: usize,
+    /// Not run, since no peer could have sent them.
+    pub impossible: usize,
 }
 
 impl Tally {

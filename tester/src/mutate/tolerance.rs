@@ -130,7 +130,9 @@ impl Search<'_> {
             let seed = FxBuildHasher.hash_one((suite.options.seed, turn)) % 1_000_000;
             let options = Options { seed, leeway: suite.options.leeway + LEEWAY + 2 * delay, ..suite.options.clone() };
             let faults = Faults { mutations: mutations.clone(), spans: self.spans };
-            (seed, Suite { options, ..suite.clone() }.cross(peer, &self.transfer, faults).await)
+            let crossing = Suite { options, ..suite.clone() }.cross(peer, &self.transfer, faults).await;
+            self.campaign.count(crossing.traffic);
+            (seed, crossing)
         };
         join_all((0..self.tries).map(cross)).await
     }

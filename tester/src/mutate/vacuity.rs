@@ -33,25 +33,30 @@ pub fn vacuity(campaign: &Campaign<'_>, results: &Results, archive: &[Recorded])
         suggestions: suggestions.collect(),
         ..Vacuity::default()
     };
+    let peer = campaign.judge().peer;
+    let for_others = model.cases(peer);
     for (id, rule) in (0..).map(RuleId).zip(&model.rules) {
         let result = |case: &Scenario| results.case(&case.name);
         let breaking = campaign.suite.cases.iter().filter(|case| case.broken_rule() == Some(id));
-        let is_answered = breaking.clone().filter_map(result).any(|result| result.verdict.is_judgement());
-        // The run itself has also seen obligations run out, and the ends of traces that were too long to keep.
-        let is_exercised = results.exercised.rules.contains(&rule.name);
-        if examined.arose.contains(&id) || is_exercised && !is_answered {
+        let is_answered = breaking.filter_map(result).any(|result| result.verdict.is_judgement());
+        // Only the run itself can see an obligation run out.
+        let is_obligation = model[rule.machine].variables.iter().any(|variable| variable.obligation == Some(id));
+        if examined.arose.contains(&id) || is_obligation && results.exercised.rules.contains(&rule.name) {
             vacuity.arose.push(name(id));
         } else if is_answered {
             vacuity.answered.push(name(id));
         } else if examined.prohibitions.contains(&id) {
             vacuity.prohibitions.push(name(id));
         } else {
-            let named = campaign.suite.cases.iter().filter(|case| case.is_named_after(rule));
-            let why =
-                breaking.chain(named).find_map(result).map(|case| format!("{}: {}", case.verdict.name(), case.reason));
-            vacuity
-                .vacuous
-                .push(Vacuous { rule: name(id), why: why.unwrap_or_else(|| "no case of this run is for it".into()) });
+            let is_for_it = |case: &&Scenario| case.broken_rule() == Some(id) || case.is_named_after(rule);
+            let why = match campaign.suite.cases.iter().filter(is_for_it).find_map(result) {
+                Some(case) => format!("{}: {}", case.verdict.name(), case.reason),
+                None if for_others.iter().any(|case| is_for_it(&case)) => {
+                    format!("it has cases for a {}", peer.other())
+                }
+                None => "none in this run".into(),
+            };
+            vacuity.vacuous.push(Vacuous { rule: name(id), why });
         }
     }
     vacuity

@@ -69,12 +69,13 @@ pub fn coverage_line(Coverage { all, .. }: &Coverage) -> String {
 fn of_coverage(coverage: &Coverage) -> Section {
     let Coverage { all, live, traces, .. } = coverage;
     let sources = format!(
-        "{} of them ran live, where {} were caught and {} survived, and the others on {}; {} more were not run, since a milder one was caught",
+        "{} of them ran live, where {} were caught and {} survived, and the others on {}; not run were {} that lie above one that was caught, and {} that no peer could send",
         live.run,
         live.caught,
         live.survived,
         counted(*traces, "trace"),
-        all.implied
+        all.implied,
+        all.impossible
     );
     let mut groups = BTreeMap::<&str, Vec<&Mutant>>::new();
     coverage.survivors.iter().for_each(|mutant| groups.entry(&mutant.site).or_default().push(mutant));
@@ -181,6 +182,9 @@ fn of_tolerance(tolerance: &Tolerance) -> Section {
     let seeds = Vec::from_iter(control.seeds.iter().map(u64::to_string)).join(", ");
     let mut lines =
         vec![format!("each level gets the seeds {seeds}, and at least {} ms for any one answer", control.patience_ms)];
+    lines.push(
+        "a level that is not tolerated may only need more time than that, or be too much for margay's own end".into(),
+    );
     lines.extend(
         (!habits.is_empty())
             .then(|| format!("not counted, since it does so with no fault: it breaks {}", habits.join(", "))),

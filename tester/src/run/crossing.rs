@@ -1,5 +1,6 @@
 //! One try of a legal scenario over a faulty link.
 
+use std::cell::Cell;
 use std::collections::BTreeSet;
 use std::time::Duration;
 
@@ -22,6 +23,8 @@ pub struct Crossing {
     pub struck: u64,
     /// The least time that margay waited for any one answer before it gave up.
     pub patience: Duration,
+    /// Its connections, packets and frames.
+    pub traffic: [u64; 3],
 }
 
 impl Suite<'_> {
@@ -43,6 +46,7 @@ impl Suite<'_> {
         };
         let [out, into, struck] = context.sabotage.get();
         let broken = proven.filter_map(|fault| fault.subject.rule()).collect();
-        Crossing { stopped, broken, datagrams: [out, into], struck, patience }
+        let traffic = [&context.connections, &context.packets, &context.frames].map(Cell::get);
+        Crossing { stopped, broken, datagrams: [out, into], struck, patience, traffic }
     }
 }

@@ -22,6 +22,7 @@ mod ledger;
 mod lifecycle;
 mod made_up;
 mod minip;
+mod mutation;
 mod out_folder;
 mod page;
 mod patchy_captures;
