@@ -149,8 +149,7 @@ fn infer_from_flips(judge: &Judge, traces: &[&Trace], probes: &mut [Vec<Probe>])
 impl<'m> Probe<'m> {
     fn new(check: &'m Check) -> Probe<'m> {
         let watch = |part| Watched { part, mattered: false, by_duality: false, slack: Slack::NONE };
-        let formula = formula(check);
-        Probe { check, parts: parts(&formula).into_iter().map(watch).collect(), formula, arose: false }
+        Probe { check, parts: parts(check).into_iter().map(watch).collect(), formula: formula(check), arose: false }
     }
 
     fn look(&mut self, frame: &Frame, infers: bool) {
