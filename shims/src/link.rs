@@ -14,7 +14,7 @@ pub use crate::udp::{Arrival, MAX_DATAGRAM};
 /// The paths that differ from the first in more than the local port.
 pub(crate) const OTHER_HOST: u8 = 8;
 pub const PREFERRED: u8 = 9;
-const OTHER_FAMILY: u8 = 10;
+pub(crate) const OTHER_FAMILY: u8 = 10;
 const SEEN_OTHER_HOST: u8 = 11;
 
 pub struct Link {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::tree::{Domain, EventId, Expr, Holds, Kind, MachineId, Model, Op, Transition, Type, Update, VarId};
+use crate::tree::{Check, Domain, EventId, Expr, Holds, Kind, MachineId, Model, Op, Transition, Type, Update, VarId};
 
 /// The transitions in which a machine judges an event or moves. Advice alone makes none.
 pub(super) fn transitions(model: &Model, machine: MachineId) -> impl Iterator<Item = (EventId, &Transition)> {
@@ -15,7 +15,7 @@ pub(super) fn variables(model: &Model, machine: MachineId) -> impl Iterator<Item
 }
 
 pub(super) fn in_checks(transition: &Transition) -> impl Iterator<Item = &Expr> {
-    transition.checks.iter().flat_map(|check| [&check.when, &check.guard])
+    transition.checks.iter().flat_map(Check::operands)
 }
 
 pub(super) fn in_updates(transition: &Transition) -> impl Iterator<Item = &Expr> {

@@ -35,9 +35,7 @@ pub fn find(z3: &mut Z3, model: &Model, goal: &Goal, wanted: Wanted) -> Result<O
 fn find_from(seed: usize, z3: &mut Z3, model: &Model, goal: &Goal, wanted: Wanted) -> Result<Option<Witness>, Stall> {
     let mut search = Search { z3, model, goal, query: Query::new(model, std::slice::from_ref(goal)) };
     search.z3.begin()?;
-    if seed > 0 {
-        search.z3.tell(&format!("(set-option :smt.random_seed {seed})\n"));
-    }
+    search.z3.seed(seed);
     if !search.satisfiable()? {
         return Ok(None);
     }

@@ -33,6 +33,7 @@ pub struct Z3<'o> {
     /// Commands that have no reply wait here for one that has.
     unsent: String,
     depth: usize,
+    seed: usize,
     /// The process still owes a reply, so it can be asked nothing more.
     stuck: bool,
 }
@@ -52,7 +53,7 @@ impl Values {
 
 impl<'o> Z3<'o> {
     pub fn start(options: &'o Options) -> Result<Self, ProveError> {
-        Ok(Z3 { options, process: Process::spawn(options)?, unsent: String::new(), depth: 0, stuck: false })
+        Ok(Z3 { options, process: Process::spawn(options)?, unsent: String::new(), depth: 0, seed: 0, stuck: false })
     }
 
     /// Forgets all that was said, and opens the first scope.
@@ -62,7 +63,15 @@ impl<'o> Z3<'o> {
         }
         self.pop_to(0);
         self.push();
+        self.seed(0);
         Ok(())
+    }
+
+    /// Chooses where the solver starts, until the next `begin`. Closing a scope does not undo an option.
+    pub fn seed(&mut self, seed: usize) {
+        if std::mem::replace(&mut self.seed, seed) != seed {
+            self.tell(&format!("(set-option :smt.random_seed {seed})\n"));
+        }
     }
 
     /// Opens a scope, and returns the depth at which it is closed again.

@@ -20,7 +20,7 @@ pub(super) struct Ruts {
     /// For each machine, how many variables those before it have.
     firsts: Vec<usize>,
     ruts: Vec<Rut>,
-    /// What has been written since the ruts were last told.
+    /// The variables that have been written since the first rut was made.
     written: Inputs,
 }
 
@@ -28,9 +28,8 @@ pub(super) struct Ruts {
 struct Rut {
     of: (EventId, Side),
     events: u32,
-    /// Those of the first event, and all ones for each that has been the same since.
+    /// Those of the first event.
     fields: Vec<u64>,
-    masks: Vec<u64>,
     /// What has ever been seen to change. It only grows, so a residue is made a bounded number of times.
     varying: Inputs,
     /// What the residue takes to be as it was.
@@ -53,6 +52,13 @@ impl Inputs {
     fn add(&mut self, bit: usize) {
         self.0[bit / 64] |= 1 << (bit % 64);
     }
+
+    /// Whether any of them is new.
+    fn add_fields(&mut self, bits: u64) -> bool {
+        let new = bits & !self.0[0];
+        self.0[0] |= bits;
+        new != 0
+    }
 }
 
 impl Ruts {
@@ -66,14 +72,10 @@ impl Ruts {
         let known = self.ruts.iter().position(|rut| rut.of == (event.kind, event.from));
         let index = known.unwrap_or_else(|| self.add(frame.model, event));
         let rut = &mut self.ruts[index];
-        let fields = rut.fields.iter().zip(&rut.masks).zip(&event.fields);
-        let is_same = fields.fold(0, |differences, ((last, mask), field)| differences | (last ^ field) & mask) == 0;
-        if is_same && rut.residue.is_some() {
+        let fields = rut.fields.iter().zip(&event.fields).rev();
+        let changed = fields.fold(0, |bits, (first, field)| bits << 1 | u64::from(first != field));
+        if !rut.varying.add_fields(changed) && rut.residue.is_some() {
             return rut.residue.clone();
-        }
-        for (index, _) in event.fields.iter().enumerate().filter(|(index, field)| rut.fields[*index] != **field) {
-            rut.varying.add(index);
-            rut.masks[index] = 0;
         }
         rut.events += 1;
         rut.residue = (rut.events > WARM_UP_OF_TYPE).then(|| {
@@ -94,15 +96,7 @@ impl Ruts {
             self.firsts = counts.scan(0, |sum, count| Some(std::mem::replace(sum, *sum + count))).collect();
         }
         let (of, fields, assumed) = ((event.kind, event.from), event.fields[..].into(), Inputs::default());
-        self.ruts.push(Rut {
-            of,
-            events: 0,
-            fields,
-            masks: vec![u64::MAX; event.fields.len()],
-            varying: self.written,
-            assumed,
-            residue: None,
-        });
+        self.ruts.push(Rut { of, events: 0, fields, varying: self.written, assumed, residue: None });
         self.ruts.len() - 1
     }
 

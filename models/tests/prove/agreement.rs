@@ -63,7 +63,7 @@ fn compare(model: &Model, samples: usize) {
         let event = Event { kind, from: Side::BOTH[random.0.random_range(0..2)], fields };
         let before = Frame::new(model, &states, event.from).on(&event);
         for transition in &model[kind].transitions {
-            let conditions = transition.checks.iter().flat_map(|check| [&check.when, &check.guard]);
+            let conditions = transition.checks.iter().flat_map(Check::operands);
             let conditions = conditions.chain(transition.notes.iter().map(|note| &note.when));
             let (mut exprs, mut expected): (Vec<_>, Vec<_>) =
                 conditions.map(|expr| (Expr::new(Kind::Old(expr.clone()), expr.ty), before.eval(expr))).unzip();

@@ -16,6 +16,7 @@ use super::hello::FINISHED;
 use super::keys::Keys;
 use super::{Decoder, Level, Version, Vocabulary};
 use crate::capture::{KeyLog, Udp};
+use crate::link::{OTHER_FAMILY, PREFERRED};
 use crate::{Io, Phrase, Route};
 use batches::Batches;
 pub use directory::Directory;
@@ -23,10 +24,8 @@ pub use doubt::{Doubt, Proof};
 use gaps::Gaps;
 use secrets::Secrets;
 
-/// The model's numbers for the paths that the client has moved to, and for the server's preferred addresses.
+/// The model's numbers for the paths that the client has moved to.
 const CLIENTS_PATHS: [u8; 11] = [1, 2, 3, 4, 5, 6, 7, 12, 13, 14, 15];
-const PREFERRED: u8 = 9;
-const OTHER_FAMILY: u8 = 10;
 /// How many pairs of addresses, and how many connection IDs, are remembered.
 const MAX_KNOWN: usize = 128;
 
