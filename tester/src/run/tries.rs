@@ -151,11 +151,18 @@ impl Tried {
         let faults =
             || conclusions().filter_map(|c| if let Conclusion::Faulty(fault) = c { Some(&**fault) } else { None });
         let own = faults().find_map(confirm);
-        let doubt = attempts.iter().flat_map(Attempt::faults).find(|fault| confirm(fault).is_none()).map(|fault| {
-            let seen = attempts.iter().filter(|attempt| attempt.faults().any(|other| other.is_like(fault))).count();
+        let passes =
+            Vec::from_iter(attempts.iter().filter(|attempt| matches!(attempt.conclusion, Conclusion::Pass(_))));
+        let doubts = attempts.iter().flat_map(Attempt::faults).filter(|fault| confirm(fault).is_none()).map(|fault| {
+            let shows = |attempt: &Attempt| attempt.faults().any(|other| other.is_like(fault));
+            let seen = attempts.iter().filter(|attempt| shows(attempt)).count();
             let is_own = faults().any(|own| own.is_like(fault)) || owns(model, case, fault);
-            (format!("in only {seen} of {tries} tries, {}", fault.observed), is_own && seen * 2 > tries)
+            // The tries that lack it may all have missed the case's point.
+            let in_every_pass = !passes.is_empty() && passes.iter().all(|attempt| shows(attempt));
+            let bars_a_pass = is_own && (seen * 2 > tries || in_every_pass);
+            (format!("in only {seen} of {tries} tries, {}", fault.observed), bars_a_pass)
         });
+        let doubt = doubts.min_by_key(|(_, bars_a_pass)| !bars_a_pass);
         let ruling = |attempt: &'a Attempt| match &attempt.conclusion {
             Conclusion::Pass(reason) => Some((Verdict::Pass, reason)),
             Conclusion::WeakPass(reason) => (weak_passes(attempts) >= CONFIRMATIONS).then_some((Verdict::Pass, reason)),

@@ -1,5 +1,7 @@
 //! Verdicts on servers whose faults are known because they were planted.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use margay::results::Verdict;
 use margay_models::{Model, Side};
 
@@ -129,4 +131,17 @@ fn a_close_that_blames_nobody_is_no_verdict() {
     let outcome = margay(&format!("test {address} --filter streams.limit_too_large --filter streams.lower_limit"));
     assert_eq!((outcome.status, outcome.results().count(Verdict::Inconclusive)), (3, 3));
     assert!(outcome.results().findings.is_empty());
+}
+
+#[test]
+fn a_case_does_not_pass_on_a_try_that_broke_its_rule() {
+    // Only one try gets the close that the case needs, and a fake server never repeats a close.
+    let has_closed = AtomicBool::new(false);
+    let address = fake::start(move |turn| {
+        if turn.is("unknown_frame") && !has_closed.swap(true, Ordering::Relaxed) {
+            turn.close(PROTOCOL_VIOLATION);
+        }
+    });
+    let outcome = margay(&format!("test {address} --filter lingering.close_not_repeated"));
+    assert_ne!(outcome.results().cases[0].verdict, Verdict::Pass);
 }
