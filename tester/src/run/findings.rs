@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use margay_models::tree::{Scenario, StepKind, Strength};
+use margay_models::tree::{RuleId, Scenario, StepKind, Strength};
 
 use super::context::Context;
 use super::evidence::Dossier;
@@ -51,12 +51,21 @@ impl<'a> Findings<'a> {
         }
     }
 
-    /// The names of the cases that did not confirm the fault that they are for, which rests on timing, though another did.
+    /// The names of the cases that did not confirm the fault that they are for, which rests on timing: those that were
+    /// inconclusive, and those that passed though another case confirmed it.
     pub fn unlucky(&self) -> BTreeSet<String> {
-        let mut names = BTreeSet::new();
+        let model = &self.context.model;
+        let is_timed = |rule: RuleId| model[rule].circumstantial || model[rule].within.is_some();
+        let undecided = self.cases.iter().filter(|(case, tried)| {
+            case.broken_rule().is_none()
+                && !case.is_control()
+                && model.namesake(case).is_some_and(is_timed)
+                && self.verdict_of(case, tried).verdict == Verdict::Inconclusive
+        });
+        let mut names = BTreeSet::from_iter(undecided.map(|(case, _)| case.name.clone()));
         for (subject, _) in self.groups.keys() {
             let (Subject::Seemed(rule) | Subject::Overdue(rule)) = subject else { continue };
-            let named = self.cases.iter().filter(|(case, _)| case.is_named_after(&self.context.model[*rule]));
+            let named = self.cases.iter().filter(|(case, _)| case.is_named_after(&model[*rule]));
             if named.clone().all(|(_, tried)| tried.faults().all(|fault| fault.subject != *subject)) {
                 let could = |tried: &Tried| matches!(tried.result.verdict, Verdict::Pass | Verdict::Inconclusive);
                 let missed = named.filter(|(case, tried)| could(tried) && !case.is_control());

@@ -1,6 +1,6 @@
 //! Verdicts on servers whose faults are known because they were planted.
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use margay::results::Verdict;
 use margay_models::{Model, Side};
@@ -144,4 +144,26 @@ fn a_case_does_not_pass_on_a_try_that_broke_its_rule() {
     });
     let outcome = margay(&format!("test {address} --filter lingering.close_not_repeated"));
     assert_ne!(outcome.results().cases[0].verdict, Verdict::Pass);
+}
+
+#[test]
+fn a_case_on_timing_that_never_reached_its_point_runs_again_after_the_others() {
+    const MODEL: &str = r#"module quic::frame::promise;
+        machine promise {
+            /// A server that sends MAX_STREAMS goes on to send MAX_DATA.
+            obligation broken(side: Side) within 50 cites "9000:4.6";
+            on max_streams(from, f) { if from == server { owe broken(server); } }
+            on max_data(from, f) { meet broken(from); }
+        }
+        scenario promise.broken { handshake; send data_blocked; settle; }"#;
+    let tries = AtomicUsize::new(0);
+    let address = fake::start(move |turn| {
+        if turn.is("data_blocked") && tries.fetch_add(1, Ordering::Relaxed) >= 3 {
+            turn.send("max_streams", &[]);
+        }
+    });
+    let workspace = Workspace::new();
+    workspace.write("promise.vsm", MODEL);
+    let outcome = workspace.run(&format!("test {address} --model promise.vsm --filter promise.broken"));
+    assert_eq!(outcome.verdicts()["frame.promise.broken"], Verdict::Fail);
 }
