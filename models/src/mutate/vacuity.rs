@@ -50,6 +50,8 @@ pub struct Suggestion {
 struct Probe<'m> {
     check: &'m Check,
     formula: Expr,
+    /// Whether the peer is put to the test where the check applies.
+    is_test: bool,
     arose: bool,
     parts: Vec<Watched>,
 }
@@ -85,10 +87,15 @@ impl Slack {
 /// Without `infers`, each part's own mutant is run, whatever follows from others.
 pub fn examine(judge: &Judge, traces: &[&Trace], infers: bool) -> Vacuity {
     let model = &*judge.model;
-    let mut probes = Vec::from_iter(model.events.iter().map(|event| {
-        let checks = event.transitions_from(judge.peer).iter().flat_map(|transition| &transition.checks);
-        Vec::from_iter(checks.map(Probe::new))
-    }));
+    let checks = model.events.iter().map(|event| {
+        Vec::from_iter(event.transitions_from(judge.peer).iter().flat_map(|transition| &transition.checks))
+    });
+    let can_fail = |check: &Check| check.guard.value() != Some(1);
+    let breakable = BTreeSet::from_iter(checks.clone().flatten().filter(|c| can_fail(c)).map(|check| check.rule));
+    // An event that cannot but keep a rule counts if it comes under a condition, and another would have broken it.
+    let probe =
+        |check| Probe::new(check, can_fail(check) || check.when.value().is_none() && breakable.contains(&check.rule));
+    let mut probes = Vec::from_iter(checks.map(|checks| Vec::from_iter(checks.into_iter().map(probe))));
     if infers {
         infer_from_flips(judge, traces, &mut probes);
     }
@@ -147,14 +154,19 @@ fn infer_from_flips(judge: &Judge, traces: &[&Trace], probes: &mut [Vec<Probe>])
 }
 
 impl<'m> Probe<'m> {
-    fn new(check: &'m Check) -> Probe<'m> {
+    fn new(check: &'m Check, is_test: bool) -> Probe<'m> {
         let watch = |part| Watched { part, mattered: false, by_duality: false, slack: Slack::NONE };
-        Probe { check, parts: parts(check).into_iter().map(watch).collect(), formula: formula(check), arose: false }
+        Probe {
+            check,
+            parts: parts(check).into_iter().map(watch).collect(),
+            formula: formula(check),
+            is_test,
+            arose: false,
+        }
     }
 
     fn look(&mut self, frame: &Frame, infers: bool) {
-        // What the peer cannot but keep, it has not been put to the test on.
-        self.arose = self.arose || self.check.guard.value() != Some(1) && frame.holds(&self.check.when) == Ok(true);
+        self.arose = self.arose || self.is_test && frame.holds(&self.check.when) == Ok(true);
         if frame.holds(&self.formula) != Ok(true) {
             return;
         }

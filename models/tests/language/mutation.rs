@@ -180,6 +180,17 @@ fn a_rule_is_vacuous_until_its_condition_arises() {
 }
 
 #[test]
+fn a_rule_also_arises_where_the_peer_chooses_the_event_that_cannot_break_it() {
+    let judge = judge(&["machine c { on data | credit(from, e) { if flow.limit[from] > 10 {
+        /// Who has much credit gives none.
+        rule chosen { require !(e is credit) }
+        /// Only a server has much credit.
+        rule certain { require from == server }
+    } } }"]);
+    assert_eq!(vacuity(&judge, &[1], true).arose, [judge.model.rule_named("c.chosen").unwrap()].into());
+}
+
+#[test]
 fn a_part_within_one_that_never_mattered_is_not_listed() {
     let judge = judge(&[
         "machine c { on data(from, d) {\n/// Why.\nrule r { require d.size < 50 || (d.size > 60 && d.size < 70) } } }",

@@ -272,6 +272,9 @@ pub enum Embedded {
         /// Answer each new client with a Retry
         #[arg(long)]
         retry: bool,
+        /// Have each connection ID retired after 50 ms
+        #[arg(long)]
+        rotate: bool,
         /// A certificate chain in PEM, in place of the self-signed one
         #[arg(long, value_name = "FILE", requires = "key")]
         cert: Option<PathBuf>,

@@ -11,8 +11,8 @@ use super::{Failure, block_on};
 pub fn run(program: &Embedded) -> Result<u8, Failure> {
     let stopped = |error: io::Error| Failure::Untested(format!("ping_pong stopped: {error}"));
     match program {
-        Embedded::Quinn { address, retry, cert, key } => block_on(async {
-            let bind = |address| quinn::Server::bind(address, cert.as_deref().zip(key.as_deref()));
+        Embedded::Quinn { address, retry, rotate, cert, key } => block_on(async {
+            let bind = |address| quinn::Server::bind(address, cert.as_deref().zip(key.as_deref()), *rotate);
             let server = listening(*address, bind, quinn::Server::address)?;
             server.serve(*retry).await;
             Ok(0)

@@ -2,13 +2,17 @@
 
 use std::error::Error;
 use std::io;
-use std::net::SocketAddr;
+use std::net::{SocketAddr, UdpSocket};
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
 use bytes::Bytes;
 use quinn::crypto::rustls::{HandshakeData, QuicServerConfig};
-use quinn::{Connection, Endpoint, Incoming, RecvStream, SendStream, ServerConfig, TransportConfig};
+use quinn::{
+    Connection, Endpoint, EndpointConfig, Incoming, RecvStream, SendStream, ServerConfig, TokioRuntime, TransportConfig,
+};
+use quinn_proto::RandomConnectionIdGenerator;
 
 use crate::implementation::{page, self_signed};
 use crate::protocol::read_pem;
@@ -20,6 +24,7 @@ const MAX_DATAGRAM_FRAME: usize = 1000;
 /// Enough that no ticket of a run is forgotten before its case uses it.
 const SESSIONS: usize = 8192;
 const MAX_REQUEST: usize = 4096;
+const ID_LIFETIME: Duration = Duration::from_millis(50);
 
 type Served = Result<(), Box<dyn Error + Send + Sync>>;
 
@@ -35,7 +40,8 @@ pub struct Server {
 
 impl Server {
     /// Must be called inside a tokio runtime. `files` hold a certificate chain and its key; without them it makes its own.
-    pub fn bind(address: SocketAddr, files: Option<(&Path, &Path)>) -> io::Result<Server> {
+    /// With `rotate`, its connection IDs expire.
+    pub fn bind(address: SocketAddr, files: Option<(&Path, &Path)>, rotate: bool) -> io::Result<Server> {
         let (chain, key) = match files {
             Some((certificate, key)) => read_pem(certificate, key).map_err(io::Error::other)?,
             None => self_signed().map(|made| (vec![made.cert.into()], made.signing_key.into()))?,
@@ -46,14 +52,19 @@ impl Server {
             .map_err(io::Error::other)?;
         tls.alpn_protocols = vec![b"h3".into(), b"hq-interop".into()];
         tls.key_log = Arc::new(rustls::KeyLogFile::new());
-        tls.key_log = Arc::new(rustls::KeyLogFile::new());
         tls.max_early_data_size = u32::MAX;
         tls.session_storage = rustls::server::ServerSessionMemoryCache::new(SESSIONS);
 
         let mut config =
             ServerConfig::with_crypto(Arc::new(QuicServerConfig::try_from(tls).map_err(io::Error::other)?));
         config.transport_config(transport().into());
-        Ok(Server { endpoint: Endpoint::server(config, address)? })
+        let mut settings = EndpointConfig::default();
+        if rotate {
+            settings.cid_generator(|| Box::new(*RandomConnectionIdGenerator::default().set_lifetime(ID_LIFETIME)));
+        }
+        Ok(Server {
+            endpoint: Endpoint::new(settings, Some(config), UdpSocket::bind(address)?, Arc::new(TokioRuntime))?,
+        })
     }
 
     pub fn address(&self) -> io::Result<SocketAddr> {

@@ -192,3 +192,17 @@ fn a_pair_passes_only_with_a_client_that_connects_and_succeeds_and_with_keys() {
         assert!(exchange.reason.contains(why), "{}", exchange.reason);
     }
 }
+
+#[test]
+fn a_reset_for_an_id_that_expired_meanwhile_is_no_answer_to_a_stimulus() {
+    let ran = run(&json!({
+        "network_environment": {"type": "shadow_ns", "network": {"latency": 15}},
+        "services": {
+            "server": {"implementation": {"name": "quinn:rotate"}},
+            "tester": {"type": "tester", "implementation": {"test": "reset_receipt.unused_token"}},
+        },
+    }));
+    assert!(
+        ran.results(0).packets > 0 && ran.summary.tests[0].findings.iter().all(|rule| !rule.contains("not_in_use"))
+    );
+}

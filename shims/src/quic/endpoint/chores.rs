@@ -52,6 +52,8 @@ pub(super) struct Chores {
     peer_ids: BTreeMap<u64, Vec<u8>>,
     retired: FxHashSet<u64>,
     retire_below: u64,
+    /// The peer has had an ID retired since the stimulus began, and may rightly answer a datagram for it with a reset.
+    pub has_outdated_stimulus: bool,
     connection: Credit,
     /// The credit that a stream starts with, by the two low bits of its ID.
     windows: [u64; 4],
@@ -309,6 +311,7 @@ impl Endpoint {
         let kept = chores.peer_ids.split_off(&chores.retire_below);
         for sequence in std::mem::replace(&mut chores.peer_ids, kept).into_keys() {
             self.chores.retired.insert(sequence);
+            self.chores.has_outdated_stimulus = true;
             self.react(Draft::reliable(Level::OneRtt, integers([0x19, sequence])));
         }
     }

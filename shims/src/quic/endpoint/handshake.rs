@@ -292,7 +292,7 @@ impl Endpoint {
         }
         if words.is_a(event, words.long_packet.kind) && self.progress.version == self.progress.original {
             self.progress.version = Version::from_number(field(words.long_packet.version)).unwrap_or_default();
-        } else if kind == words.stateless_reset.kind {
+        } else if kind == words.stateless_reset.kind && !self.chores.has_outdated_stimulus {
             self.outbox.answered(|draft| draft.form.raw);
         } else if kind == words.handshake_done.kind && self.progress.held.is_empty() && self.progress.past_initial {
             self.confirm();

@@ -294,6 +294,7 @@ impl Shim for Endpoint {
 
     fn begin_stimulus(&mut self) {
         self.outbox.begin_stimulus();
+        self.chores.has_outdated_stimulus = false;
         self.replies.watched = None;
     }
 
