@@ -1,8 +1,10 @@
 //! margay tests a live network implementation against a model of its protocol.
 //!
-//! [`run::Suite`] runs a model's cases against a [`run::Peer`] and returns [`results::Results`], which [`report`]
-//! writes out. [`check::Checker`] gives the same for a capture. No rule of any protocol lives here: those are in the
-//! model.
+//! [`ServerTest`] tests a QUIC server from your own `#[test]`.
+//!
+//! Below it, [`run::Suite`] runs a model's cases against a [`run::Peer`] and returns [`results::Results`], which
+//! [`report`] writes out. [`check::Checker`] gives the same for a capture. No rule of any protocol lives here: those
+//! are in the model.
 
 pub mod check;
 pub mod compare;
@@ -16,6 +18,8 @@ pub mod protocol;
 pub mod report;
 pub mod results;
 pub mod run;
+mod server_test;
 pub mod target;
 
 pub use margay_shims::relay;
+pub use server_test::{ServerTest, Untested};

@@ -1,5 +1,6 @@
 //! Chooses the shim for a model, and sets it up.
 
+use std::net::SocketAddr;
 use std::path::Path;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -9,6 +10,9 @@ use margay_shims::{Mismatch, Shim, plain, quic};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName};
 
+use crate::target::Target;
+
+pub const DEFAULT_ALPN: [&str; 2] = ["h3", "hq-interop"];
 /// The one protocol with a shim of its own. Any other is plain messages in UDP datagrams.
 const QUIC: &str = "quic";
 
@@ -27,6 +31,19 @@ pub struct Greeting {
     pub path: String,
     pub identity: Option<quic::Identity>,
     pub discredited: Vec<quic::Identity>,
+}
+
+impl Greeting {
+    /// The usual one.
+    pub fn of(side: Side) -> Greeting {
+        let (alpn, server_name) = (DEFAULT_ALPN.map(String::from).into(), "localhost".into());
+        Greeting { side, alpn, server_name, port: 0, path: "/".into(), identity: None, discredited: Vec::new() }
+    }
+
+    pub fn to(self, Target { addresses, host, path }: &Target) -> Greeting {
+        let port = addresses.first().map_or(0, SocketAddr::port);
+        Greeting { server_name: host.clone(), port, path: path.clone().unwrap_or(self.path), ..self }
+    }
 }
 
 #[derive(Debug, thiserror::Error)]

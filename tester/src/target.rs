@@ -4,6 +4,9 @@ use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
 
 use url::{Host, Position, Url};
 
+/// For an address that may be someone else's.
+const GENTLE_RATE: u32 = 10;
+
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Target {
     /// All that the name resolves to. The run takes the first that answers.
@@ -51,10 +54,15 @@ impl Target {
         let path = Some(&url[Position::BeforePath..Position::AfterQuery]).filter(|path| !path.is_empty());
         Ok(Target { addresses, host, path: path.map(String::from) })
     }
+
+    /// The most connections to open in a second, unless the user says.
+    pub fn usual_rate(&self) -> Option<u32> {
+        self.addresses.iter().any(|address| !is_nearby(address.ip())).then_some(GENTLE_RATE)
+    }
 }
 
 /// Whether an address is on this machine or in a private network.
-pub fn is_nearby(address: IpAddr) -> bool {
+fn is_nearby(address: IpAddr) -> bool {
     match address.to_canonical() {
         IpAddr::V4(ip) => ip.is_loopback() || ip.is_private() || ip.is_link_local() || ip.is_unspecified(),
         IpAddr::V6(ip) => ip.is_loopback() || ip.is_unique_local() || ip.is_unicast_link_local() || ip.is_unspecified(),

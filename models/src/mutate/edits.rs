@@ -148,7 +148,8 @@ impl<'a> Draft<'a> {
     /// The new event has its neighbour's inherited fields, and defaults in its own.
     fn add(&mut self, at: usize, kind: EventId) -> Option<()> {
         let (model, end, host) = (&self.judge.model, self.end_of(at), self.trace.moments[at].clone());
-        let mut monitor = self.judge.before_last(&[&self.trace.moments[..end], &[host.clone()]].concat()).ok()?;
+        let mut monitor =
+            self.judge.before_last(&[&self.trace.moments[..end], std::slice::from_ref(&host)].concat()).ok()?;
         monitor.blobs = self.trace.blobs.clone();
         let inherited = model[kind].fields[..model[kind].inherited].iter().enumerate();
         let pins = inherited.filter(|(_, field)| !matches!(field.freedom, Freedom::Constant(_)));

@@ -1,6 +1,7 @@
 //! Judging a relay's recording of a protocol of plain messages. It has all that each side sent, in order.
 
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
@@ -57,13 +58,14 @@ impl Judge {
         let (from, client) =
             if udp.source == self.server { (Side::Server, udp.destination) } else { (Side::Client, udp.source) };
         self.has_answered |= from == Side::Server;
-        if !self.conversations.contains_key(&client) {
-            let monitor = Monitor::new(model.clone(), None).map_err(|fault| fault.to_string())?;
-            let new = Conversation { monitor, start: record.time, trace: Trace::default(), is_over: false };
-            self.conversations.insert(client, new);
-        }
-        let open = self.conversations.get_mut(&client).filter(|conversation| !conversation.is_over);
-        let Some(Conversation { monitor, start, trace, is_over }) = open else { return Ok(()) };
+        let Conversation { monitor, start, trace, is_over } = match self.conversations.entry(client) {
+            Entry::Occupied(known) if known.get().is_over => return Ok(()),
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(new) => {
+                let monitor = Monitor::new(model.clone(), None).map_err(|fault| fault.to_string())?;
+                new.insert(Conversation { monitor, start: record.time, trace: Trace::default(), is_over: false })
+            }
+        };
 
         let (now, mut events) = (record.time.saturating_sub(*start), Vec::new());
         self.format.decode(from, &udp.payload, &mut Io { now, blobs: &mut monitor.blobs, events: &mut events })?;

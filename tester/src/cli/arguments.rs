@@ -17,9 +17,18 @@ use super::output::Output;
 const EXIT_STATUS: &str = "Exit status: 0 nothing failed; 1 something failed; 2 bad usage, configuration or model; \
                            3 nothing failed, but not all could be tested.";
 
+fn examples(lines: &[&str]) -> String {
+    lines.iter().fold("Examples:".into(), |text, line| format!("{text}\n  margay {line}"))
+}
+
+/// The end of the help of a command that judges.
+fn judging(lines: &[&str]) -> String {
+    format!("{}\n\n{EXIT_STATUS}", examples(lines))
+}
+
 /// Finds out which RFC requirements a QUIC or HTTP/3 server or client breaks.
 #[derive(Parser)]
-#[command(name = "margay", version, after_help = EXIT_STATUS)]
+#[command(name = "margay", version, after_help = judging(&["test 127.0.0.1:4433", "check quic.pcap --keylog keys.log", "test --help"]))]
 pub struct Arguments {
     #[command(subcommand)]
     pub command: Command,
@@ -28,28 +37,30 @@ pub struct Arguments {
 #[derive(Subcommand)]
 pub enum Command {
     /// Run the suite against a server, or with --client against a client
-    #[command(after_help = EXIT_STATUS)]
+    #[command(after_help = judging(&["test 127.0.0.1:4433", "test --iut nginx --filter final_size -v", "test --client -- curl --http3-only --cacert {{ca}} {{url}}"]))]
     Test(Test),
     /// Look for faults that need a history, with long random walks on many connections
-    #[command(after_help = EXIT_STATUS)]
+    #[command(after_help = judging(&["explore 127.0.0.1:4433 --time 5m"]))]
     Explore(Explore),
     /// Run the scenarios in a file, such as a saved counterexample
-    #[command(after_help = EXIT_STATUS)]
+    #[command(after_help = judging(&["replay margay-out/counterexamples/frame.flow.past_stream_limit.vsm 127.0.0.1:4433"]))]
     Replay(Replay),
     /// Run the tests of an experiment file
-    #[command(after_help = EXIT_STATUS)]
+    #[command(after_help = judging(&["run experiment.yaml --dry-run", "run experiment.yaml --localhost"]))]
     Run(super::experiment::Experiment),
     /// Put runs side by side, or show what changed between two
+    #[command(after_help = examples(&["report before-out after-out"]))]
     Report(Compare),
     /// Judge both sides of the QUIC connections in a capture
-    #[command(after_help = EXIT_STATUS)]
+    #[command(after_help = judging(&["check quic.pcap --keylog keys.log"]))]
     Check(super::check::Check),
     /// Test the tester by mutation: coverage, vacuity and fault tolerance
-    #[command(subcommand)]
+    #[command(subcommand, after_help = judging(&["mutate all", "mutate tolerance 127.0.0.1:4433 --claim loss=10"]))]
     Mutate(super::mutate::Mutate),
     /// List the cases
     List(List),
     /// Show what a rule or a case demands, and where the RFC says so
+    #[command(after_help = examples(&["explain frame.final_size.fin_below_sent"]))]
     Explain(Explain),
     /// Work with model files
     #[command(subcommand)]
@@ -57,6 +68,9 @@ pub enum Command {
     /// Run one of the implementations that come with margay
     #[command(subcommand)]
     Embedded(Embedded),
+    /// Print a script that completes margay's commands and options
+    #[command(after_help = examples(&["completions bash >~/.local/share/bash-completion/completions/margay"]))]
+    Completions { shell: clap_complete::Shell },
     /// Start programs in a container, for the margay that made it
     #[command(hide = true)]
     Agent { folder: PathBuf },
@@ -304,4 +318,25 @@ pub struct PingPong {
     pub address: SocketAddr,
     #[arg(long, value_enum, default_value = "functional")]
     pub variant: Variant,
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+    use clap::error::ErrorKind;
+
+    use super::*;
+
+    #[test]
+    fn every_example_in_the_help_is_a_command_that_margay_takes() {
+        let top = Arguments::command();
+        let helps = top.get_subcommands().chain([&top]).filter_map(|command| command.get_after_help());
+        let text = Vec::from_iter(helps.map(ToString::to_string)).join("\n");
+        let lines = Vec::from_iter(text.lines().filter(|line| line.starts_with("  margay ")));
+        for line in &lines {
+            let parsed = Arguments::try_parse_from(line.split_whitespace().take_while(|word| !word.starts_with('>')));
+            assert!(parsed.err().is_none_or(|error| error.kind() == ErrorKind::DisplayHelp), "{line}");
+        }
+        assert!(lines.len() > 10);
+    }
 }

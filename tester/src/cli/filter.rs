@@ -1,7 +1,6 @@
 //! `--filter`.
 
 use margay_models::{Model, Side, ledger, nearest};
-use wildmatch::WildMatch;
 
 use super::Failure;
 use super::arguments::Filter;
@@ -26,9 +25,7 @@ impl Filter {
 
     /// Keeps the items that some pattern matches. Every pattern must match one.
     pub fn select<T>(&self, what: &str, mut items: Vec<T>, name: impl Fn(&T) -> &str) -> Result<Vec<T>, Failure> {
-        let whole =
-            |pattern: &String| if pattern.contains(['*', '?']) { pattern.clone() } else { format!("*{pattern}*") };
-        let patterns: Vec<WildMatch> = self.patterns.iter().map(|pattern| WildMatch::new(&whole(pattern))).collect();
+        let patterns = Vec::from_iter(self.patterns.iter().map(|text| margay::run::pattern(text)));
         if let Some(unmatched) =
             patterns.iter().position(|pattern| !items.iter().any(|item| pattern.matches(name(item))))
         {

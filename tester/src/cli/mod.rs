@@ -15,10 +15,11 @@ mod peer;
 mod requirements;
 mod test;
 
+use std::io::Write;
 use std::process::ExitCode;
 
-use clap::Parser;
-use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use clap::{CommandFactory, Parser};
+use clap_complete::Shell;
 
 use arguments::{Arguments, Command};
 use failure::Failure;
@@ -36,6 +37,7 @@ pub fn main() -> ExitCode {
         Command::Explain(arguments) => browse::explain(&arguments),
         Command::Model(command) => model::run(&command),
         Command::Embedded(program) => embedded::run(&program),
+        Command::Completions { shell } => complete(shell),
         Command::Agent { folder } => block_on(async {
             let served = margay::implementation::agent::serve(&folder).await;
             served.map(|()| 0).map_err(|error| Failure::Untested(format!("{}: {error}", folder.display())))
@@ -44,10 +46,13 @@ pub fn main() -> ExitCode {
     status.unwrap_or_else(|failure| failure.report()).into()
 }
 
-/// One thread does it all: the work for each connection is small beside the waiting.
+fn complete(shell: Shell) -> Result<u8, Failure> {
+    // Writing straight to a closed pipe, clap would panic.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Arguments::command(), "margay", &mut script);
+    Ok(std::io::stdout().write_all(&script).map(|()| 0)?)
+}
+
 fn block_on<T>(work: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
-    // Each path of each connection is a socket. If the limit stays low, the cases that meet it say so.
-    let _ = getrlimit(Resource::RLIMIT_NOFILE).and_then(|(_, hard)| setrlimit(Resource::RLIMIT_NOFILE, hard, hard));
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-    runtime.map_err(|error| Failure::Untested(format!("cannot start: {error}")))?.block_on(work)
+    margay::run::runtime().map_err(|error| Failure::Untested(format!("cannot start: {error}")))?.block_on(work)
 }

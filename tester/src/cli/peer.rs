@@ -8,16 +8,12 @@ use margay::implementation::{Authority, Implementation, Launcher, Process};
 use margay::protocol::{self, Greeting};
 use margay::report::Folder;
 use margay::run::{Clients, Options, Peer};
-use margay::target::{Target, is_nearby};
+use margay::target::Target;
 use margay_models::{DEFAULT_PROTOCOL, Model, Side};
 use margay_shims::listener::Listener;
 
 use super::Failure;
 use super::arguments::Run;
-
-/// Connections a second, to an address that may be someone else's.
-const GENTLE_RATE: u32 = 10;
-const JOBS_ON_A_SERVER: usize = 256;
 
 pub struct Setup {
     pub peer: Peer,
@@ -31,32 +27,27 @@ pub struct Setup {
 impl Setup {
     pub fn new(arguments: &Run, model: &Model) -> Result<Setup, Failure> {
         let identity = arguments.cert.as_deref().zip(arguments.key.as_deref());
+        let target = arguments.target.as_deref().map(|text| Target::parse(text, arguments.resolve)).transpose()?;
+        let usual = target.iter().fold(Greeting::of(arguments.tester()), Greeting::to);
         let greeting = Greeting {
-            side: arguments.tester(),
             alpn: arguments.alpn.clone(),
-            server_name: arguments.sni.clone().unwrap_or_else(|| "localhost".into()),
-            port: 0,
-            path: arguments.path.clone().unwrap_or_else(|| "/".into()),
+            server_name: arguments.sni.clone().unwrap_or(usual.server_name),
+            path: arguments.path.clone().unwrap_or(usual.path),
             identity: identity.map(|(certificate, key)| protocol::read_identity(certificate, key)).transpose()?,
-            discredited: Vec::new(),
+            ..usual
         };
-        let (seed, rate, direct) = (arguments.seed, arguments.rate.map(u32::from), arguments.direct);
-        let (jobs, keeps_traces) = (JOBS_ON_A_SERVER, arguments.keep_traces);
         let options = Options {
-            seed,
-            jobs,
-            rate,
-            direct,
+            seed: arguments.seed,
+            rate: arguments.rate.map(u32::from).or(target.as_ref().and_then(Target::usual_rate)),
+            direct: arguments.direct,
             impairment: arguments.adjustments.impairment,
             leeway: arguments.adjustments.leeway,
-            shrink: true,
-            keeps_traces,
-            downloads: false,
-            explore_for: None,
+            keeps_traces: arguments.keep_traces,
+            ..Options::default()
         };
         let mut setup = Setup { peer: Peer::At(Vec::new()), greeting, implementation: None, address: None, options };
-        match (&arguments.target, arguments.listen) {
-            (Some(target), _) => setup.aim_at(arguments, Target::parse(target, arguments.resolve)?),
+        match (target, arguments.listen) {
+            (Some(target), _) => setup.peer = Peer::At(target.addresses),
             (_, Some(_)) if model.protocol != DEFAULT_PROTOCOL => {
                 return Err(Failure::Usage("--listen is for QUIC only; give --iut, or a command after --".into()));
             }
@@ -66,16 +57,6 @@ impl Setup {
         let jobs = arguments.jobs.filter(|_| arguments.listen.is_none());
         setup.options.jobs = jobs.map_or(setup.options.jobs, |jobs| jobs.get().into());
         Ok(setup)
-    }
-
-    fn aim_at(&mut self, arguments: &Run, Target { addresses, host, path }: Target) {
-        let greeting = &mut self.greeting;
-        greeting.server_name = arguments.sni.clone().unwrap_or(host);
-        greeting.port = addresses.first().map_or(0, SocketAddr::port);
-        greeting.path = arguments.path.clone().or(path).unwrap_or_else(|| "/".into());
-        let nearby = addresses.iter().all(|address| is_nearby(address.ip()));
-        self.options.rate = self.options.rate.or((!nearby).then_some(GENTLE_RATE));
-        self.peer = Peer::At(addresses);
     }
 
     fn start(&mut self, implementation: Implementation) -> Result<(), Failure> {

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
 use margay::implementation::Implementation;
-use margay::protocol;
+use margay::protocol::{self, DEFAULT_ALPN};
 use margay::results::Results;
 use margay::run::{Options, Progress, Suite, probe_of};
 use margay_models::tree::Scenario;
@@ -17,8 +17,6 @@ use super::arguments::{Explore, Replay, Run, Test};
 use super::block_on;
 use super::failure::Failure;
 use super::peer::Setup;
-
-pub const DEFAULT_ALPN: [&str; 2] = ["h3", "hq-interop"];
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Job {

@@ -85,5 +85,5 @@ fn add(results: &mut Results, name: &str, verdict: Verdict, reason: String, [sta
         counterexample: None,
         scenario: None,
     }));
-    results.cases.push(CaseResult { id, verdict, reason, known: false, tries: 1, seconds: 0.0, evidence: Vec::new() });
+    results.cases.push(CaseResult::new(id, verdict, reason, 1));
 }

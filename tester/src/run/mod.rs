@@ -36,5 +36,5 @@ pub use archive::{Provocation, Recorded};
 pub use crossing::Crossing;
 pub use demand::spell_duty;
 pub use peer::Peer;
-pub use suite::{Options, Progress, Suite, probe_of};
+pub use suite::{Options, Progress, Suite, pattern, probe_of, runtime};
 pub use visit::Clients;

@@ -10,7 +10,10 @@ use std::time::Duration;
 use margay_models::tree::{Scenario, StepKind};
 use margay_models::{Model, Side};
 use margay_shims::impaired::Impairment;
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use tokio::runtime::Runtime;
 use tokio::time::Instant;
+use wildmatch::WildMatch;
 
 use super::Peer;
 use super::archive::Recorded;
@@ -52,6 +55,24 @@ pub struct Options {
     pub explore_for: Option<Duration>,
 }
 
+/// For a server nearby.
+impl Default for Options {
+    fn default() -> Options {
+        Options {
+            seed: 1,
+            jobs: 256,
+            rate: None,
+            direct: false,
+            impairment: Impairment::default(),
+            leeway: Duration::ZERO,
+            shrink: true,
+            keeps_traces: false,
+            downloads: false,
+            explore_for: None,
+        }
+    }
+}
+
 #[derive(Debug, Clone, Copy)]
 pub enum Progress {
     /// This many cases have their verdicts.
@@ -68,6 +89,18 @@ pub struct Suite<'a> {
     pub cases: &'a [Scenario],
     pub options: Options,
     pub progress: &'a dyn Fn(Progress),
+}
+
+/// One thread does it all: the work for each connection is small beside the waiting.
+pub fn runtime() -> std::io::Result<Runtime> {
+    // Each path of each connection is a socket. If the limit stays low, the cases that meet it say so.
+    let _ = getrlimit(Resource::RLIMIT_NOFILE).and_then(|(_, hard)| setrlimit(Resource::RLIMIT_NOFILE, hard, hard));
+    tokio::runtime::Builder::new_current_thread().enable_all().build()
+}
+
+/// Matches the names that hold the text; or with `*` or `?` in it, whole names.
+pub fn pattern(text: &str) -> WildMatch {
+    if text.contains(['*', '?']) { WildMatch::new(text) } else { WildMatch::new(&format!("*{text}*")) }
 }
 
 /// The scenario whose name ends in `probe`.

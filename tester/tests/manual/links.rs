@@ -8,7 +8,10 @@ use crate::repository;
 #[test]
 fn every_relative_link_leads_to_a_file_and_to_a_heading_in_it() {
     let docs = fs::read_dir(repository().join("docs")).unwrap().map(|entry| entry.unwrap().path());
-    let pages: Vec<PathBuf> = docs.filter(|path| is_page(path)).chain([repository().join("README.md")]).collect();
+    let pages: Vec<PathBuf> = docs
+        .filter(|path| is_page(path))
+        .chain(["README.md", "ARCHITECTURE.md"].map(|name| repository().join(name)))
+        .collect();
     let mut broken = Vec::new();
     for page in &pages {
         let text = prose(page);

@@ -19,6 +19,7 @@ mod fake;
 mod http3;
 mod interruption;
 mod ledger;
+mod library;
 mod lifecycle;
 mod made_up;
 mod minip;

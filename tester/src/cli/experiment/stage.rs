@@ -11,6 +11,7 @@ use futures_util::future::{LocalBoxFuture, OptionFuture, Shared};
 use margay::compose::{Bed, Engine, Housing, Mount};
 use margay::experiment::{Parties, Service, Subject, Tester, Trial};
 use margay::implementation::Implementation;
+use margay::protocol::DEFAULT_ALPN;
 use margay::report::printable;
 use margay::results::{CaseResult, Results, Verdict};
 use margay_models::Side;
@@ -21,7 +22,7 @@ use super::{Experiment, pair};
 use crate::cli::arguments::{Adjustments, Models, Run};
 use crate::cli::failure::Failure;
 use crate::cli::output::Output;
-use crate::cli::test::{self, DEFAULT_ALPN, Job};
+use crate::cli::test::{self, Job};
 
 /// For a step of a test that has no limit.
 const STEP_LIMIT: Duration = Duration::from_secs(600);
