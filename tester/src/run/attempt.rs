@@ -111,8 +111,15 @@ impl<'c> Trial<'c> {
             // What an `await` waited for in vain may be something that the peer owes.
             let played = script.play(&self.case.steps).await;
             if matches!(played, Ok(()) | Err(Stop::Unmet(_))) {
-                script.complete().await?;
-                self.await_obligations(&mut script).await?;
+                let ended = async {
+                    script.complete().await?;
+                    self.await_obligations(&mut script).await
+                };
+                match ended.await {
+                    // A silence that is allowed does not make up for what was awaited.
+                    Err(Stop::Unanswered(_)) if played.is_err() && script.session.risks.drop => {}
+                    ended => ended?,
+                }
             }
             played?;
             // Where nothing is acknowledged, only time shows that the peer has had its say.

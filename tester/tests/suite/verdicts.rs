@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use margay::results::Verdict;
 use margay_models::{Model, Side};
+use margay_shims::Shim;
 
 use crate::command::{Workspace, margay};
 use crate::fake::{self, PROTOCOL_VIOLATION};
@@ -166,4 +167,23 @@ fn a_case_on_timing_that_never_reached_its_point_runs_again_after_the_others() {
     workspace.write("promise.vsm", MODEL);
     let outcome = workspace.run(&format!("test {address} --model promise.vsm --filter promise.broken"));
     assert_eq!(outcome.verdicts()["frame.promise.broken"], Verdict::Fail);
+}
+
+#[test]
+fn a_silence_that_is_allowed_does_not_pass_a_case_that_awaits_something() {
+    const MODEL: &str = r#"module quic::frame::excuse;
+        machine excuse { on data_blocked(from, f) { risk drop; } }
+        scenario excuse.awaited { handshake; provoke data_blocked; await closing.ended else "no close came"; }"#;
+    let address = fake::start(|turn| {
+        let acknowledging = 0;
+        if turn.is("data_blocked") {
+            turn.endpoint.act("stop", &[acknowledging]).unwrap();
+            turn.endpoint.proceed();
+        }
+    });
+    let workspace = Workspace::new();
+    workspace.write("excuse.vsm", MODEL);
+    let outcome = workspace.run(&format!("test {address} --model excuse.vsm --filter excuse.awaited"));
+    let case = &outcome.results().cases[0];
+    assert_eq!((case.verdict, &*case.reason), (Verdict::Inconclusive, "no close came"));
 }
