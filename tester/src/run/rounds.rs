@@ -1,6 +1,7 @@
 //! Runs many cases at once, and finds the one to blame if the server dies.
 
 use std::cell::{Cell, RefCell};
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use futures_util::StreamExt;
@@ -149,7 +150,8 @@ impl<'a> Rounds<'a> {
                 }
             };
             if killers.is_empty() {
-                let names: Vec<&str> = suspects.iter().map(|case| case.name.as_str()).collect();
+                // The walks of an exploration share their opening's name.
+                let names = Vec::from_iter(BTreeSet::from_iter(suspects.iter().map(|case| case.name.as_str())));
                 let names =
                     if names.is_empty() { "the shorter forms of its other faults".into() } else { names.join(", ") };
                 let name = UNEXPLAINED_DEATH.into();
