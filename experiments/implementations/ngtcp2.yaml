@@ -8,7 +8,7 @@ server:
     - "--htdocs={{www}}"
     - "{% if variant == 'retry' %}--validate-addr{% endif %}"
     - "{% if variant == 'preferred' %}--preferred-ipv4-addr={{host}}:{{spare_port}}{% endif %}"
-    - "{% if variant == 'preferred' %}--preferred-ipv6-addr=[::1]:{{spare_port}}{% endif %}"
+    - "{% if variant == 'preferred' and host == '127.0.0.1' %}--preferred-ipv6-addr=[::1]:{{spare_port}}{% endif %}"
     - "{{host}}"
     - "{{port}}"
     - "{{key}}"
