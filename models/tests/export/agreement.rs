@@ -13,7 +13,7 @@ use super::driver::{self, Bare};
 use super::trace::{self, Step, Trace};
 use super::workbench::{awkward, exported, load, machine, quic, run, scratch, written};
 
-const TRACES: u64 = 50;
+const TRACES: u64 = 70;
 const EVENTS: usize = 200;
 
 #[test]
