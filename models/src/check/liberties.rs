@@ -16,14 +16,14 @@ impl<'a> Checker<'a> {
             Liberty { name, doc, cites, is_artifact: syntax.is_artifact, scope: Vec::new(), grants: Vec::new() };
         for line in &syntax.lines {
             match line {
-                LibertyLine::Grant { verbs, targets, when, finally } => {
+                LibertyLine::Grant { verbs, targets, conditions } => {
                     for (event, field) in targets {
-                        self.grant(&mut liberty, verbs, (event, field.as_ref()), [when, finally])?;
+                        self.grant(&mut liberty, verbs, (event, field.as_ref()), conditions.each_ref())?;
                     }
                 }
                 LibertyLine::Copy { to, of } => {
                     self.copy(to, of)?;
-                    self.grant(&mut liberty, &[Verb::Change], (&to.0, Some(&to.1)), [&None, &None])?;
+                    self.grant(&mut liberty, &[Verb::Change], (&to.0, Some(&to.1)), [&None; 3])?;
                 }
             }
         }
@@ -51,8 +51,12 @@ impl<'a> Checker<'a> {
         liberty: &mut Liberty,
         verbs: &[Verb],
         (event, field_name): (&Name, Option<&Name>),
-        conditions: [&'a Option<ast::Expr>; 2],
+        conditions: [&'a Option<ast::Expr>; 3],
     ) -> Checked<()> {
+        if liberty.is_artifact && conditions[2].is_some() {
+            let hint = "use `finally`, since an artifact's mutants are not run";
+            return Err(event.span.mistake("an artifact cannot have `afterwards`", hint));
+        }
         let declared = self.events.find(event)?;
         let field = field_name.map(|name| self.field_index(declared, name)).transpose()?;
         liberty.scope.push(match field_name {
@@ -64,20 +68,21 @@ impl<'a> Checker<'a> {
             let mut scope = Scope::new(None, Access::Everything);
             scope.bind("from", Expr::new(Kind::From, Type::SIDE));
             scope.locals.push(("e", Binding::Event { declared, concrete }));
-            let types = [former, Type::Int, Type::Bool, Type::Bool, Type::Bool];
+            let types = [former, Type::Int, Type::Int, Type::Bool, Type::Bool, Type::Bool, Type::Bool, Type::Bool];
             for (slot, (name, ty)) in Grant::LOCALS.into_iter().zip(types).enumerate() {
                 scope.bind(name, Expr::new(Kind::Local(slot), ty));
             }
-            let [when, finally] = conditions.map(|condition| {
+            let [when, finally, afterwards] = conditions.map(|condition| {
                 condition.as_ref().map_or(Ok(Expr::truth(true)), |text| self.typed(text, Type::Bool, &scope))
             });
-            let (when, finally) = (when?, finally?);
+            let (when, finally, afterwards) = (when?, finally?, afterwards?);
             let grant = |verb: &Verb| Grant {
                 verb: *verb,
                 event: concrete,
                 field,
                 when: when.clone(),
                 finally: finally.clone(),
+                afterwards: afterwards.clone(),
             };
             liberty.grants.extend(verbs.iter().map(grant));
         }

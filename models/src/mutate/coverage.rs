@@ -12,6 +12,8 @@ use rand::{Rng, RngExt, SeedableRng};
 use rustc_hash::{FxBuildHasher, FxHashSet};
 
 use super::edits::{Draft, condition_at};
+use super::liberties::{Plea, artifact};
+use super::trace::Charges;
 use super::{Edit, Judge, Known, Mutation, Operator, Site, Stuck, Trace, When};
 use crate::tree::{EventId, Freedom, RuleId, Type};
 
@@ -116,14 +118,14 @@ struct Subject<'a> {
     site: Site,
     places: Vec<usize>,
     /// What the peer is accused of with no mutation.
-    before: BTreeSet<RuleId>,
+    before: Charges,
 }
 
 impl<'a> Subject<'a> {
     /// `kinds` are the events that the site is in. A trace that the model cannot follow shows nothing.
     fn new(judge: &'a Judge, trace: &'a Trace, site: Site, kinds: &[EventId]) -> Option<Subject<'a>> {
         let places = trace.moments.iter().positions(|m| m.event.from == judge.peer && kinds.contains(&m.event.kind));
-        Some(Subject { judge, trace, site, places: places.collect(), before: judge.accusations(trace).ok()? })
+        Some(Subject { judge, trace, site, places: places.collect(), before: judge.charges(trace, |_, _| {}).ok()? })
     }
 
     /// The milder come first.
@@ -153,15 +155,26 @@ impl<'a> Subject<'a> {
 
     fn mutants(&self, seed: u64, skips: bool) -> Vec<Mutant> {
         let mut rng = Xoshiro256PlusPlus::seed_from_u64(seed);
-        let (mut known, mut seen, mut mutants) = (Known::default(), FxHashSet::default(), Vec::new());
+        let (mut seen, mut planned) = (FxHashSet::default(), Vec::new());
         for mutation in self.mutations(&mut rng) {
             let draw = |_| Draft::new(self.judge, self.trace, (self.site, &self.places), mutation, &mut rng);
             let mut drafts = Vec::from_iter((0..if mutation.operator.is_random() { DRAWS } else { 1 }).map(draw));
             // What changes nothing, or the same as another mutant, is no further mutant.
             drafts.retain(|draft| !draft.edits.is_empty() && seen.insert(FxBuildHasher.hash_one(&draft.trace.moments)));
+            planned.push((mutation, drafts));
+        }
+        let edits = Vec::from_iter(planned.iter().flat_map(|(_, drafts)| drafts).map(|draft| &draft.edits[..]));
+        let mut heard = self.judge.hear(self.trace, &edits).into_iter();
+        let (mut known, mut mutants) = (Known::default(), Vec::new());
+        for &(mutation, ref drafts) in &planned {
             // Samples that all survive prove nothing of a milder mutant, so only a catch is passed on.
             let is_implied = skips && known.implies(mutation) == Some(false);
-            let fates = drafts.iter().map(|draft| (if is_implied { Fate::Implied } else { self.fate(draft) }, draft));
+            let pleas = Vec::from_iter(heard.by_ref().take(drafts.len()));
+            let fates = drafts
+                .iter()
+                .zip(pleas)
+                .map(|(draft, pleas)| (if is_implied { Fate::Implied } else { self.fate(draft, pleas) }, draft));
+            let fates = fates.take_while_inclusive(|(fate, _)| !matches!(fate, Fate::Caught(_)));
             let Some((fate, draft)) = fates.max_by_key(|(fate, _)| fate.rank()) else { continue };
             if let Fate::Caught(_) = fate {
                 known.learn(mutation, false);
@@ -172,13 +185,17 @@ impl<'a> Subject<'a> {
         mutants
     }
 
-    fn fate(&self, draft: &Draft) -> Fate {
-        if let Some(artifact) = self.judge.artifact_for(self.trace, &draft.edits) {
+    fn fate(&self, draft: &Draft, pleas: Vec<Plea>) -> Fate {
+        if let Some(artifact) = artifact(&pleas) {
             return Fate::Impossible(artifact.name.clone());
         }
-        let reason = self.judge.liberty_for(self.trace, &draft.edits).map(|liberty| liberty.name.clone());
-        // A model that runs into a fault of its own accuses nobody.
-        Fate::new(reason, &self.judge.accusations(&draft.trace).unwrap_or_default() - &self.before)
+        let (liberty, charges) = self.judge.decide(&draft.trace, pleas);
+        // A rule that the peer breaks anyway objects to a fault by being broken more often, but disputes no liberty.
+        let is_new = |(rule, count): &(RuleId, usize)| {
+            self.before.get(rule).is_none_or(|before| liberty.is_none() && count > before)
+        };
+        let objections = charges.into_iter().filter(is_new).map(|(rule, _)| rule);
+        Fate::new(liberty.map(|liberty| liberty.name.clone()), objections.collect())
     }
 
     fn spell(&self, Mutation { operator, when }: Mutation) -> String {

@@ -1,5 +1,7 @@
 //! Applies a mutation to a trace.
 
+use std::time::Duration;
+
 use rand::seq::IndexedRandom;
 use rand::{Rng, RngExt};
 
@@ -30,6 +32,8 @@ pub struct Edit {
     /// The field's value, or the answer's code, as recorded; and the code as mutated.
     pub was: u64,
     pub code: u64,
+    /// Where in the recorded trace a delayed event's new carrier begins, and when.
+    pub moved_to: Option<(usize, Duration)>,
 }
 
 impl Site {
@@ -61,7 +65,7 @@ impl Site {
 
 impl Edit {
     pub fn of(verb: Verb, at: usize, event: &Event) -> Edit {
-        Edit { verb, at, event: event.clone(), field: None, was: 0, code: 0 }
+        Edit { verb, at, event: event.clone(), field: None, was: 0, code: 0, moved_to: None }
     }
 }
 
@@ -187,7 +191,7 @@ impl<'a> Draft<'a> {
                 let last = self.end_of(end);
                 self.trace.moments[at..last].rotate_left(end - at);
             }
-            Operator::Delay(steps) => self.delay(at..end, steps as usize)?,
+            Operator::Delay(steps) => return self.delay(at..end, steps as usize),
             _ => return None,
         }
         self.edits.push(Edit::of(verb, at, &event));
@@ -209,6 +213,8 @@ impl<'a> Draft<'a> {
         self.trace.moments[span.clone()].iter_mut().for_each(|moment| moment.time = time);
         self.trace.moments[span.start..end].rotate_left(span.len());
         self.hand_down(host - span.len());
+        let edit = Edit::of(Verb::Delay, span.start, self.event(end - span.len()));
+        self.edits.push(Edit { moved_to: Some((host, time)), ..edit });
         Some(())
     }
 }

@@ -1,6 +1,6 @@
 //! Recorded runs, and what the model makes of them.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -18,6 +18,12 @@ pub struct Trace {
     pub is_whole: bool,
 }
 
+impl Trace {
+    pub(super) fn ends_connection(&self, at: usize) -> bool {
+        self.moments.get(at + 1).is_none_or(|next| next.connection != self.moments[at].connection)
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Moment {
     pub time: Duration,
@@ -32,6 +38,9 @@ pub struct Judge {
     pub model: Arc<Model>,
     pub peer: Side,
 }
+
+/// How many of the peer's events break each rule. An obligation to act counts once.
+pub(super) type Charges = BTreeMap<RuleId, usize>;
 
 /// A monitor that follows a trace.
 pub(super) struct Replay {
@@ -71,22 +80,30 @@ impl Judge {
 
     /// The rules that the peer breaks, and the obligations that it meets late or leaves open.
     pub fn accusations(&self, trace: &Trace) -> Result<BTreeSet<RuleId>, Fault> {
-        let (mut replay, mut broken) = (self.replay()?, BTreeSet::new());
-        let owed = |monitor: &Monitor, before: Duration, broken: &mut BTreeSet<RuleId>| {
+        Ok(self.charges(trace, |_, _| {})?.into_keys().collect())
+    }
+
+    /// `at_an_end` is shown the monitor at the end of each connection, with that connection's number.
+    pub(super) fn charges(&self, trace: &Trace, mut at_an_end: impl FnMut(&Monitor, usize)) -> Result<Charges, Fault> {
+        let (mut replay, mut broken) = (self.replay()?, Charges::new());
+        let owed = |monitor: &Monitor, before: Duration, broken: &mut Charges| {
             let late = monitor.pending().filter(|pending| pending.debtor == self.peer && pending.due < before);
-            broken.extend(late.map(|pending| pending.rule));
+            broken.extend(late.map(|pending| (pending.rule, 1)));
         };
-        for moment in &trace.moments {
+        for (at, moment) in trace.moments.iter().enumerate() {
             owed(replay.approach(moment)?, moment.time, &mut broken);
             let violations = replay.pass(moment)?.violations.into_iter();
-            broken.extend(
-                violations.filter(|found| found.sure && moment.event.from == self.peer).map(|found| found.rule),
-            );
+            for found in violations.filter(|found| found.sure && moment.event.from == self.peer) {
+                *broken.entry(found.rule).or_default() += 1;
+            }
+            if trace.ends_connection(at) {
+                at_an_end(&replay.monitor, moment.connection);
+            }
         }
         if trace.is_whole {
             owed(&replay.monitor, Duration::MAX, &mut broken);
         }
-        broken.retain(|rule| self.model[*rule].strength != Strength::May);
+        broken.retain(|rule, _| self.model[*rule].strength != Strength::May);
         Ok(broken)
     }
 }

@@ -57,8 +57,8 @@ pub enum LibertyLine {
     Grant {
         verbs: Vec<Verb>,
         targets: Vec<(Name, Option<Name>)>,
-        when: Option<Expr>,
-        finally: Option<Expr>,
+        /// After `if`, `finally` and `afterwards`.
+        conditions: [Option<Expr>; 3],
     },
     Copy {
         to: (Name, Name),

@@ -35,7 +35,8 @@ impl Cursor<'_> {
             false => Ok((cursor.name()?, None)),
         })?;
         let mut condition = |word| self.after(word, Self::expr);
-        Ok(LibertyLine::Grant { verbs, targets, when: condition("if")?, finally: condition("finally")? })
+        let conditions = [condition("if")?, condition("finally")?, condition("afterwards")?];
+        Ok(LibertyLine::Grant { verbs, targets, conditions })
     }
 
     fn field_of_event(&mut self) -> Checked<(Name, Name)> {

@@ -50,13 +50,15 @@ pub struct Grant {
     /// before the event, and the second at the end of its connection.
     pub when: Expr,
     pub finally: Expr,
+    /// This one reads the state of the mutated run, at the end of that connection and of each later one.
+    pub afterwards: Expr,
 }
 
 impl Grant {
-    pub const LOCALS: [&str; 5] = ["was", "code", "last", "unique", "carries"];
+    pub const LOCALS: [&str; 8] = ["was", "code", "lag", "last", "unique", "carries", "throughout", "overtaken"];
 
     pub fn is_unconditional(&self) -> bool {
-        self.when.value() == Some(1) && self.finally.value() == Some(1)
+        [&self.when, &self.finally, &self.afterwards].iter().all(|condition| condition.value() == Some(1))
     }
 }
 

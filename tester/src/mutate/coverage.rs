@@ -43,7 +43,7 @@ fn reasons(model: &Model) -> Coverage {
         name: name.into(),
         statement: statement.into(),
         cites: Vec::new(),
-        scope: vec!["answer.code".into()],
+        scope: vec!["answer".into()],
         mutants: 0,
     });
     Coverage { legal: all(false).chain(of_codes).collect(), artifacts: all(true).collect(), ..Coverage::default() }
