@@ -110,6 +110,29 @@ fn a_reason_holds_only_under_its_conditions() {
 }
 
 #[test]
+fn a_reason_can_read_what_the_mutant_leaves_and_how_it_treats_other_events() {
+    let is_legal = |line: &str, sizes: &[u64], site, how: &str| {
+        let mutants = coverage(&judge(&[&format!("/// Why.\nliberty some {{ {line}; }}")]), sizes, false);
+        matches!(mutants.iter().find(|one| one.site == site && one.how == how).unwrap().fate, Fate::Legal { .. })
+    };
+    let used = "remove data afterwards server not in flow.unused";
+    assert!(is_legal(used, &[10, 12], "data", "removed once") && !is_legal(used, &[10, 12], "data", "removed"));
+    let alike = "change data.size if throughout";
+    assert!(is_legal(alike, &[10, 10], "data.size", "stuck at its least"));
+    assert!(!is_legal(alike, &[10, 10], "data.size", "stuck at its least once"));
+    assert!(!is_legal("remove data if lag <= 40_000", &[10], "data", "removed once"));
+    let artifact = format!("{EVENTS}/// Why.\nartifact some {{ {used}; }}");
+    assert!(mistake(&artifact).message.contains("afterwards"));
+}
+
+#[test]
+fn a_rule_that_the_peer_breaks_anyway_catches_a_mutant_that_breaks_it_more_often() {
+    let judge = judge(&[PAST_LIMIT]);
+    let mutants = coverage(&judge, &[30, 10], false);
+    assert!(mutants.iter().any(|one| one.site == "data.size" && one.fate == caught_by(&judge, "a.past_limit")));
+}
+
+#[test]
 fn an_artifact_has_no_mutants() {
     let has_some = |parts: &[&str]| coverage(&judge(parts), &[10], false).iter().any(|one| one.site == "data.padded");
     assert!(has_some(&[]) && !has_some(&[&PADDING.replace("liberty", "artifact")]));

@@ -1,7 +1,8 @@
 //! The whole suite on real servers and clients. `expected/` lists each case that fails or warns, and each finding; all were checked
 //! against the RFC and the packets. A line that starts with `?` is a true fault that shows only in some runs.
 //!
-//! Crashes and amplification faults are for a stack's makers to hear first, so they are neither listed nor compared.
+//! Crashes, amplification faults and fields that may hold stray memory are for a stack's makers to hear first, so they
+//! are neither listed nor compared.
 
 use std::collections::BTreeSet;
 use std::sync::{Mutex, PoisonError};
@@ -17,6 +18,7 @@ static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
 fn is_withheld(model: &Model, name: &str) -> bool {
     name == "server.died"
         || name.contains("amplification")
+        || name.contains("blamed_frame")
         || model.scenarios.iter().any(|case| case.perilous && case.name == name)
 }
 
@@ -29,7 +31,9 @@ fn surprises(outcome: &Outcome, model: &Model, expected: &str) -> BTreeSet<Strin
     let cases =
         outcome.results().cases.iter().filter(|case| case.verdict >= Verdict::Warn && !is_withheld(model, &case.id));
     // A fault that its own case misses on a busy machine fails whichever others happen to see it.
-    let optional = |(rule, _): (&str, &str)| expected.lines().any(|line| line == format!("? fail finding {rule}"));
+    let optional = |(rule, _): (&str, &str)| {
+        rule.contains("blamed_frame") || expected.lines().any(|line| line == format!("? fail finding {rule}"))
+    };
     let cases = cases.filter(|case| !case.reason.split_once(": ").is_some_and(optional) || expected.contains(&case.id));
     let cases = cases.filter(|case| !case.reason.split_once(": ").is_some_and(|(rule, _)| is_withheld(model, rule)));
     let cases = cases.map(|case| format!("{} case {}", case.verdict.name(), case.id));
