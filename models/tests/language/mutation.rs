@@ -111,16 +111,19 @@ fn a_reason_holds_only_under_its_conditions() {
 
 #[test]
 fn a_reason_can_read_what_the_mutant_leaves_and_how_it_treats_other_events() {
-    let is_legal = |line: &str, sizes: &[u64], site, how: &str| {
+    // For the mutant that strikes once, and then for the one that strikes throughout.
+    let are_legal = |line: &str, sizes: &[u64], site, how: &str| {
         let mutants = coverage(&judge(&[&format!("/// Why.\nliberty some {{ {line}; }}")]), sizes, false);
-        matches!(mutants.iter().find(|one| one.site == site && one.how == how).unwrap().fate, Fate::Legal { .. })
+        let chosen = mutants.iter().filter(|one| one.site == site && one.how.starts_with(how));
+        Vec::from_iter(chosen.map(|one| matches!(one.fate, Fate::Legal { .. })))
     };
     let used = "remove data afterwards server not in flow.unused";
-    assert!(is_legal(used, &[10, 12], "data", "removed once") && !is_legal(used, &[10, 12], "data", "removed"));
-    let alike = "change data.size if throughout";
-    assert!(is_legal(alike, &[10, 10], "data.size", "stuck at its least"));
-    assert!(!is_legal(alike, &[10, 10], "data.size", "stuck at its least once"));
-    assert!(!is_legal("remove data if lag <= 40_000", &[10], "data", "removed once"));
+    assert_eq!(are_legal(used, &[10, 12], "data", "removed"), [true, false]);
+    assert_eq!(
+        are_legal("change data.size if throughout", &[10, 10], "data.size", "stuck at its least"),
+        [false, true]
+    );
+    assert_eq!(are_legal("remove data if lag <= 40_000", &[10], "data", "removed"), [false]);
     let artifact = format!("{EVENTS}/// Why.\nartifact some {{ {used}; }}");
     assert!(mistake(&artifact).message.contains("afterwards"));
 }
