@@ -31,9 +31,7 @@ fn surprises(outcome: &Outcome, model: &Model, expected: &str) -> BTreeSet<Strin
     let cases =
         outcome.results().cases.iter().filter(|case| case.verdict >= Verdict::Warn && !is_withheld(model, &case.id));
     // A fault that its own case misses on a busy machine fails whichever others happen to see it.
-    let optional = |(rule, _): (&str, &str)| {
-        rule.contains("blamed_frame") || expected.lines().any(|line| line == format!("? fail finding {rule}"))
-    };
+    let optional = |(rule, _): (&str, &str)| expected.lines().any(|line| line == format!("? fail finding {rule}"));
     let cases = cases.filter(|case| !case.reason.split_once(": ").is_some_and(optional) || expected.contains(&case.id));
     let cases = cases.filter(|case| !case.reason.split_once(": ").is_some_and(|(rule, _)| is_withheld(model, rule)));
     let cases = cases.map(|case| format!("{} case {}", case.verdict.name(), case.id));
