@@ -3,6 +3,8 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 use std::process::Command;
+use std::sync::Mutex;
+use std::thread;
 
 use margay_models::export::Format;
 use margay_models::run::{Entry, Frame, LoadedMachine, Plan, State, VerifiedStateMachine};
@@ -19,22 +21,33 @@ const TOO_WIDE: [&str; 7] = ["challenge", "flight", "in_flight", "opening", "ope
 #[ignore = "needs `tla`, from the crate tla-checker, in PATH"]
 fn the_machines_of_quic_with_claims_pass_and_the_central_ones_move_on_every_event_that_can_move_them() {
     let model = quic();
-    let folder = exported("tla-quic", &model, Format::Tla, &[]);
-    for (id, machine) in model.machines.iter().enumerate() {
-        if machine.invariants.len() + machine.properties.len() == 0 || TOO_WIDE.contains(&&*machine.name) {
-            continue;
-        }
-        let states = passes(&folder, &machine.name);
-        if !CENTRAL.contains(&&*machine.name) {
-            continue;
-        }
-        assert!(states >= 200, "{} has only {states} states", machine.name);
-        let taken = actions_that_changed_the_state(&folder, &machine.name);
-        for event in &model.events {
-            let moves = event.transitions.iter().any(|t| t.machine == MachineId(id) && !t.updates.is_empty());
-            let action = format!("on{}", event.name.replace('_', ""));
-            assert_eq!(taken.contains(&action), moves, "{} on {}", machine.name, event.name);
-        }
+    let claiming = model.machines.iter().enumerate().filter(|(_, machine)| {
+        machine.invariants.len() + machine.properties.len() > 0 && !TOO_WIDE.contains(&&*machine.name)
+    });
+    let mut claiming = Vec::from_iter(claiming);
+    // The checker has one thread, and takes longest over the central ones.
+    claiming.sort_by_key(|(_, machine)| CENTRAL.iter().position(|name| *name == machine.name).unwrap_or(usize::MAX));
+    let waiting = Mutex::new(claiming.into_iter().map(|(id, _)| MachineId(id)));
+    let work = |worker: usize| {
+        let folder = exported(&format!("tla-quic-{worker}"), &model, Format::Tla, &[]);
+        std::iter::from_fn(|| waiting.lock().unwrap().next()).for_each(|id| passes_and_moves(&model, &folder, id));
+    };
+    let workers = thread::available_parallelism().map_or(1, usize::from);
+    thread::scope(|scope| (0..workers).for_each(|worker| drop(scope.spawn(move || work(worker)))));
+}
+
+fn passes_and_moves(model: &Model, folder: &Path, id: MachineId) {
+    let name = &model[id].name;
+    let states = passes(folder, name);
+    if !CENTRAL.contains(&&**name) {
+        return;
+    }
+    assert!(states >= 200, "{name} has only {states} states");
+    let taken = actions_that_changed_the_state(folder, name);
+    for event in &model.events {
+        let moves = event.transitions.iter().any(|t| t.machine == id && !t.updates.is_empty());
+        let action = format!("on{}", event.name.replace('_', ""));
+        assert_eq!(taken.contains(&action), moves, "{name} on {}", event.name);
     }
 }
 
