@@ -7,7 +7,7 @@ use margay_models::{Model, Side};
 
 use crate::protocol::{Greeting, dialer};
 use crate::results::Results;
-use crate::run::{Options, Peer, Suite, pattern, probe_of, runtime};
+use crate::run::{Options, Peer, Suite, choose, probe_of, runtime};
 use crate::target::Target;
 
 /// What `margay test HOST:PORT` does, without its files and its text.
@@ -56,12 +56,9 @@ impl ServerTest {
     /// Blocks until the end. In an async test, call it through `spawn_blocking`.
     pub fn run(&self) -> Result<Results, Untested> {
         let model = Arc::new(Model::load(Vec::new()).map_err(untested)?);
-        let (mut cases, patterns) =
-            (model.cases(Side::Client), Vec::from_iter(self.filters.iter().map(|f| pattern(f))));
-        if let Some(idle) = patterns.iter().position(|one| !cases.iter().any(|case| one.matches(&case.name))) {
-            return Err(Untested(format!("no case matches `{}`", self.filters[idle])));
-        }
-        cases.retain(|case| patterns.is_empty() || patterns.iter().any(|one| one.matches(&case.name)));
+        let mut cases = model.cases(Side::Client);
+        let chosen = choose(&mut cases, &self.filters, |case| &case.name);
+        chosen.map_err(|idle| Untested(format!("no case matches `{idle}`")))?;
 
         let target = Target::parse(&self.target, None).map_err(untested)?;
         let dial = dialer(&model, &self.greeting.clone().to(&target)).map_err(untested)?;

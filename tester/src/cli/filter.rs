@@ -25,15 +25,10 @@ impl Filter {
 
     /// Keeps the items that some pattern matches. Every pattern must match one.
     pub fn select<T>(&self, what: &str, mut items: Vec<T>, name: impl Fn(&T) -> &str) -> Result<Vec<T>, Failure> {
-        let patterns = Vec::from_iter(self.patterns.iter().map(|text| margay::run::pattern(text)));
-        if let Some(unmatched) =
-            patterns.iter().position(|pattern| !items.iter().any(|item| pattern.matches(name(item))))
-        {
-            let pattern = &self.patterns[unmatched];
+        if let Err(pattern) = margay::run::choose(&mut items, &self.patterns, &name) {
             let parts = items.iter().flat_map(|item| name(item).split('.').chain([name(item)]));
             return Err(Failure::Usage(format!("no {what} matches `{pattern}`; {}", hint(pattern, parts))));
         }
-        items.retain(|item| patterns.is_empty() || patterns.iter().any(|pattern| pattern.matches(name(item))));
         Ok(items)
     }
 }

@@ -6,6 +6,7 @@
 
 mod archive;
 mod attempt;
+mod choice;
 mod context;
 mod crossing;
 mod demand;
@@ -33,8 +34,9 @@ mod way;
 mod wording;
 
 pub use archive::{Provocation, Recorded};
+pub use choice::choose;
 pub use crossing::Crossing;
 pub use demand::spell_duty;
 pub use peer::Peer;
-pub use suite::{Options, Progress, Suite, pattern, probe_of, runtime};
+pub use suite::{Options, Progress, Suite, probe_of, runtime};
 pub use visit::Clients;

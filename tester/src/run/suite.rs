@@ -13,7 +13,6 @@ use margay_shims::impaired::Impairment;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use tokio::runtime::Runtime;
 use tokio::time::Instant;
-use wildmatch::WildMatch;
 
 use super::Peer;
 use super::archive::Recorded;
@@ -96,11 +95,6 @@ pub fn runtime() -> std::io::Result<Runtime> {
     // Each path of each connection is a socket. If the limit stays low, the cases that meet it say so.
     let _ = getrlimit(Resource::RLIMIT_NOFILE).and_then(|(_, hard)| setrlimit(Resource::RLIMIT_NOFILE, hard, hard));
     tokio::runtime::Builder::new_current_thread().enable_all().build()
-}
-
-/// Matches the names that hold the text; or with `*` or `?` in it, whole names.
-pub fn pattern(text: &str) -> WildMatch {
-    if text.contains(['*', '?']) { WildMatch::new(text) } else { WildMatch::new(&format!("*{text}*")) }
 }
 
 /// The scenario whose name ends in `probe`.
